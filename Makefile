@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+export DAGSTER_HOME ?= $(CURDIR)/.lineage/dagster
+
+.PHONY: demo ui test lint install
+
+demo: install $(DAGSTER_HOME)/dagster.yaml
+	$(BIN)/lineage run
+	@printf '\n--- artifacts/memo.md ---\n'
+	@$(BIN)/lineage show memo
+	@printf '\nWhat to try next, after `. $(BIN)/activate`:\n'
+	@echo '  lineage run    again: it makes no call'
+	@echo '  change example_project/sources/library.md, then `lineage run`: the memo stays as it is'
+	@echo '  make ui        the same assets in Dagster'
+
+ui: install $(DAGSTER_HOME)/dagster.yaml
+	PATH="$(abspath $(BIN)):$$PATH" dagster dev -w workspace.yaml
+
+test: install
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev,local]'
+	touch $@
+
+$(CURDIR)/.lineage/dagster/dagster.yaml: dagster.yaml
+	mkdir -p $(@D)
+	cp $< $@

@@ -1,0 +1,51 @@
+"""LLM steps as versioned Dagster assets."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lineage_dagster.assets.definitions import definitions
+    from lineage_dagster.assets.factories import file_asset, function_asset, llm_asset
+    from lineage_dagster.assets.io_manager import LineageIOManager
+    from lineage_dagster.assets.resource import LineageResource
+    from lineage_dagster.engine.llm import LLM
+    from lineage_dagster.errors import LineageError
+    from lineage_dagster.spec.model import Model
+    from lineage_dagster.spec.recovery import Recovery
+
+__all__ = [
+    "LLM",
+    "LineageError",
+    "LineageIOManager",
+    "LineageResource",
+    "Model",
+    "Recovery",
+    "definitions",
+    "file_asset",
+    "function_asset",
+    "llm_asset",
+]
+
+# Names load on first use, so that `lineage --help` does not wait for Dagster to import.
+_HOMES = {
+    "LLM": "engine.llm",
+    "LineageError": "errors",
+    "LineageIOManager": "assets.io_manager",
+    "LineageResource": "assets.resource",
+    "Model": "spec.model",
+    "Recovery": "spec.recovery",
+    "definitions": "assets.definitions",
+    "file_asset": "assets.factories",
+    "function_asset": "assets.factories",
+    "llm_asset": "assets.factories",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""The Dagster face: factories, the resource, the IO manager and automation."""

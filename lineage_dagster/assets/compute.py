@@ -1,0 +1,110 @@
+"""What every one of our assets does when Dagster runs it."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import dagster as dg
+
+from lineage_dagster.assets import metadata, private_api
+from lineage_dagster.assets.failure import as_failure
+from lineage_dagster.assets.instruction import instruction_in
+from lineage_dagster.assets.io_manager import Stored
+from lineage_dagster.assets.resource import RESOURCE_KEY
+from lineage_dagster.assets.run_session import RunSession
+from lineage_dagster.engine import explain
+from lineage_dagster.engine.graph import Source
+from lineage_dagster.engine.produce import produce
+from lineage_dagster.engine.work import ForeignInput, Input, Outcome, Work
+from lineage_dagster.errors import UsageError
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.hashing import digest
+from lineage_dagster.spec.steps import Step
+
+PROGRESS_PREFIX = "Progress: "
+
+
+def compute(context: dg.AssetExecutionContext, step: Step, loaded: Mapping[str, Any]) -> Iterator[Any]:
+    """Produce each of the run's partitions, and stage the outcomes for the IO manager."""
+    session: RunSession = getattr(context.resources, RESOURCE_KEY)
+    works: list[Work[Step]] = []
+    with as_failure(lambda: metadata.of_meters(work.meter for work in works)):
+        works += _works(context, session, step, loaded)
+        outcomes = [_produce(context, session, work) for work in works]
+    yield _output(context, step, outcomes)
+
+
+def _works(
+    context: dg.AssetExecutionContext, session: RunSession, step: Step, loaded: Mapping[str, Any]
+) -> Iterator[Work[Step]]:
+    partitions = [""]
+    if context.assets_def.partitions_def:
+        if not (context.has_partition_key or context.has_partition_key_range):
+            raise UsageError("This asset is partitioned. Name a partition, or let `lineage run` do them all.")
+        partitions = [str(partition) for partition in context.partition_keys]
+    instruction = instruction_in(context.op_execution_context.op_config)
+    if instruction and len(partitions) > 1:
+        raise UsageError("A decision applies to one partition. Select one.")
+    for partition in partitions:
+        node = session.assets(context).node(context.asset_key, partition)
+        inputs = {
+            name: _input(name, source, loaded[private_api.input_name(name)], len(partitions) > 1)
+            for name, source in node.inputs.items()
+        }
+        yield Work(
+            node.address,
+            step,
+            inputs,
+            instruction,
+            context,
+            lambda text: context.log.info(PROGRESS_PREFIX + text),
+        )
+
+
+def _input(name: str, source: Source, loaded: Any, for_many_partitions: bool) -> Input:
+    partitions = [address.partition for address in source.addresses]
+    if isinstance(loaded, Stored):
+        return loaded.as_input(name, partitions, source.fan_in)
+    asset = source.addresses[0].asset if source.addresses else name
+    if partitions == [""]:
+        return ForeignInput.of(name, Address(asset), loaded)
+    if for_many_partitions:
+        raise UsageError(
+            f"{asset} is an ordinary partitioned asset. Run its readers one partition at a time."
+        )
+    if not source.fan_in:
+        return ForeignInput.of(name, source.addresses[0], loaded)
+    if isinstance(loaded, dict) and loaded.keys() == set(partitions):
+        loaded = {partition: loaded[partition] for partition in partitions}  # Dagster's order varies
+    return ForeignInput.of(name, Address(asset), loaded)
+
+
+def _produce(context: dg.AssetExecutionContext, session: RunSession, work: Work[Step]) -> Outcome:
+    outcome = produce(session, work)
+    if stale := session.stale_ancestors(context, work.address):
+        names = ", ".join(explain.abridged(list(map(str, stale))))
+        outcome.warnings.append(
+            f"{work.address} rests on what is out of date: {names}. "
+            f"Select '*{work.address.asset}' to bring it all up to date."
+        )
+    for warning in outcome.warnings:
+        context.log.warning(warning)
+    session.staged[work.address] = outcome
+    return outcome
+
+
+def _output(context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcome]) -> "dg.Output[Any]":
+    if len(outcomes) == 1:
+        [outcome] = outcomes
+        value, data_version = step.contract.native(outcome.value), outcome.draft.data_version
+        shown = metadata.of_outcome(outcome, step)
+    else:
+        # Dagster takes one data version for a whole range of partitions.
+        value = {one.draft.partition: step.contract.native(one.value) for one in outcomes}
+        data_version, shown = digest("range", [one.draft.data_version for one in outcomes]), {}
+        for outcome in outcomes:
+            context.add_asset_metadata(
+                metadata.of_outcome(outcome, step), partition_key=outcome.draft.partition
+            )
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return dg.Output(value, data_version=dg.DataVersion(data_version), metadata=shown)

@@ -1,0 +1,137 @@
+"""The functions that declare assets."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from lineage_dagster.assets.caller_folder import caller_folder
+from lineage_dagster.assets.step_asset import Ins, Key, asset_key, step_asset
+from lineage_dagster.errors import DefinitionError, LineageError
+from lineage_dagster.spec.contract import Contract, Schema, Validator
+from lineage_dagster.spec.model import Model
+from lineage_dagster.spec.recovery import Recovery
+from lineage_dagster.spec.steps import FileStep, FunctionStep, OnConflict, PromptStep
+from lineage_dagster.spec.template import Template
+
+
+def file_asset(
+    key: Key, path: str | Path, *, base_dir: str | Path | None = None, **options: Any
+) -> dg.AssetsDefinition:
+    """A text file as an asset, versioned by its content.
+
+    Args:
+        key: The asset's key.
+        path: The file. With a `partitions_def`, it may hold `{partition_key}`.
+        base_dir: Where a relative path starts. Defaults to the folder of the calling file.
+        **options: Passed to `dagster.asset`.
+
+    Example:
+        >>> notes = file_asset("notes", "sources/notes.md", group_name="sources")
+    """
+    return step_asset(key, FileStep(path, folder(base_dir)), None, options)
+
+
+def llm_asset(
+    key: Key,
+    *,
+    prompt: str | Path,
+    model: Model,
+    system: str | Path | None = None,
+    schema: Schema | None = None,
+    validators: Sequence[Validator] = (),
+    allow_truncated: bool = False,
+    recovery: Recovery | None = None,
+    on_conflict: OnConflict = "fail",
+    ins: Ins | None = None,
+    base_dir: str | Path | None = None,
+    **options: Any,
+) -> dg.AssetsDefinition:
+    """One model step as an asset. The variables in its templates are its dependencies.
+
+    Args:
+        key: The asset's key.
+        prompt: A Jinja template, or the `Path` of one.
+        model: The model to ask.
+        system: A template for the system message.
+        schema: A Pydantic model or a JSON Schema. Without one, the asset is text.
+        validators: Functions that take the value and raise `ValueError` to reject it.
+        allow_truncated: Publish a reply that was cut off at the token limit.
+        recovery: What to try after a rejected reply. By default, nothing until the next run.
+        on_conflict: Whether to `"fail"` or to `"keep"` a person's edit when its request changes.
+        ins: For a variable that is not an asset's name: a key, an asset or an `AssetIn`.
+        base_dir: Where relative paths start. Defaults to the folder of the calling file.
+        **options: Passed to `dagster.asset`.
+
+    Example:
+        >>> risks = llm_asset("risks", prompt="List the risks in: {{ notes }}", model=Model("gpt-4o-mini"))
+        >>> risks.dependency_keys
+        {AssetKey(['notes'])}
+    """
+    with declaring(key):
+        templates = _templates(prompt, system, base_dir)
+        step = PromptStep(
+            *templates, Contract(schema, validators, allow_truncated), model, recovery, on_conflict
+        )
+    return step_asset(key, step, ins, options)
+
+
+def function_asset(
+    *,
+    model: Model,
+    key: Key | None = None,
+    recovery: Recovery | None = None,
+    on_conflict: OnConflict = "fail",
+    ins: Ins | None = None,
+    **options: Any,
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """A Python function as an asset. It always runs; only its calls to `llm.ask` are remembered.
+
+    The function takes its inputs by name, and may also take `llm`, `context` and `partition_key`.
+    It returns text, JSON data, a Pydantic model or a DataFrame.
+
+    Args:
+        model: The model behind `llm`.
+        key: The asset's key. Defaults to the function's name.
+        recovery: What each `llm.ask` tries after a rejected reply.
+        on_conflict: Whether to `"fail"` or to `"keep"` a person's edit when code or inputs change.
+        ins: For a parameter that is not an asset's name: a key, an asset or an `AssetIn`.
+        **options: Passed to `dagster.asset`.
+
+    Example:
+        >>> @function_asset(model=Model("gpt-4o-mini"))
+        ... def title(llm, memo: str) -> str:
+        ...     return llm.ask(f"Give this memo a title: {memo}").strip()
+    """
+
+    def decorate(function: Callable[..., Any]) -> dg.AssetsDefinition:
+        name = key or options.get("name") or function.__name__
+        with declaring(name):
+            step = FunctionStep(function, model, recovery, on_conflict)
+        passed_on = {option: value for option, value in options.items() if option != "name"}
+        return step_asset(name, step, ins, {"description": inspect.getdoc(function), **passed_on})
+
+    return decorate
+
+
+@contextmanager
+def declaring(key: Key) -> Iterator[None]:
+    """Say which asset an error is about."""
+    try:
+        yield
+    except LineageError as error:
+        raise DefinitionError(f"{asset_key(key).to_user_string()}: {error}") from None
+
+
+def folder(base_dir: str | Path | None) -> Path:
+    return caller_folder() / (base_dir or "")
+
+
+def _templates(
+    prompt: str | Path, system: str | Path | None, base_dir: str | Path | None
+) -> tuple[Template, Template | None]:
+    start = folder(base_dir)
+    return Template("prompt", prompt, start), None if system is None else Template("system", system, start)

@@ -1,0 +1,102 @@
+"""The IO manager: outputs become versions, and inputs are read from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from lineage_dagster.assets.failure import as_failure
+from lineage_dagster.assets.graph import is_fan_in, step_in
+from lineage_dagster.assets.resource import RESOURCE_KEY
+from lineage_dagster.assets.run_session import RunSession
+from lineage_dagster.engine.publish import ordinary_outcome, publish
+from lineage_dagster.engine.work import Input
+from lineage_dagster.errors import DefinitionError, StoreError
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.contract import Contract
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store.records import Link, Version
+
+STEP_TAG = "lineage/kind"
+"""On the ops of our own steps, which want to know the versions that they read."""
+
+
+class LineageIOManager(dg.IOManagerDefinition):
+    """Keeps assets in the store, with working copies. Its key is `lineage_io_manager`.
+
+    An ordinary asset may use it too, if it returns text, JSON data, a Pydantic model or a DataFrame.
+    It takes its settings from the `lineage` resource.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            resource_fn=lambda context: _Manager(getattr(context.resources, RESOURCE_KEY)),
+            required_resource_keys={RESOURCE_KEY},
+            description="Keeps assets in the lineage store, with working copies under artifacts/.",
+        )
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The versions that were loaded for one input, by partition."""
+
+    loaded: dict[str, tuple[Version, Value]]
+    contract: Contract
+
+    def as_input(self, name: str, partitions: list[str], fan_in: bool) -> Input:
+        chosen = [self.loaded[partition] for partition in partitions]
+        links = [Link(name, *version.address, version.digest, value.digest) for version, value in chosen]
+        return Input(links, [value for _, value in chosen], fan_in, self.contract.model)
+
+
+class _Manager(dg.IOManager):
+    def __init__(self, session: RunSession) -> None:
+        self._session = session
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        with as_failure():
+            addresses = _addresses(context)
+            for address in addresses:
+                outcome = self._session.staged.pop(address, None) or ordinary_outcome(
+                    self._session, address, obj if len(addresses) == 1 else obj[address.partition]
+                )
+                version, warnings = publish(self._session, outcome)
+                for warning in warnings:
+                    context.log.warning(warning)
+                if len(addresses) == 1:
+                    context.add_output_metadata({"version": version.digest, "version_number": version.number})
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        with as_failure():
+            step = step_in(context.upstream_output.definition_metadata if context.upstream_output else None)
+            loaded = {address.partition: self._load(address) for address in _addresses(context)}
+            stored = Stored(loaded, step.contract if step else Contract())
+            if _reader_is_ours(context):
+                return stored
+            partitions = list(loaded)
+            read = stored.as_input("", partitions, is_fan_in(context.has_partition_key, partitions))
+            return read.for_python(context.dagster_type.typing_type)
+
+    def _load(self, address: Address) -> tuple[Version, Value]:
+        store = self._session.store
+        version = store.versions.as_of_run(self._session.run, address)
+        if version is None:
+            raise StoreError(
+                f"{address} has no version in the namespace `{store.namespace}` yet. "
+                "Materialise it first, or add it to the selection."
+            )
+        return version, store.content.value(version.value)
+
+
+def _addresses(context: dg.InputContext | dg.OutputContext) -> list[Address]:
+    if not context.has_asset_key:
+        raise DefinitionError("The lineage IO manager stores assets only. Give this op another IO manager.")
+    partitions = context.asset_partition_keys if context.has_asset_partitions else [""]
+    return [Address(context.asset_key.to_user_string(), str(partition)) for partition in partitions]
+
+
+def _reader_is_ours(context: dg.InputContext) -> bool:
+    try:
+        return STEP_TAG in context.op_def.tags
+    except dg.DagsterInvariantViolationError:  # `load_asset_value` has no op
+        return False

@@ -1,0 +1,62 @@
+"""The resource that opens the store for a run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from lineage_dagster.assets.caller_folder import caller_folder
+from lineage_dagster.assets.run_session import RunSession
+from lineage_dagster.engine.settings import Settings, find_root
+
+RESOURCE_KEY = "lineage"
+IO_MANAGER_KEY = "lineage_io_manager"
+
+TAG_PREFIX = "lineage/"
+SETTINGS_ON_RUNS = ("namespace", "mode", "budget_usd", "max_calls")
+"""These may be set by run tags, which reach workers that the launcher's environment does not."""
+
+
+class LineageResource(dg.ConfigurableResource[RunSession]):
+    """The store and the rules of a run. Its key is `lineage`.
+
+    A field that is left unset comes from the `LINEAGE_*` variable of the same name.
+
+    Example:
+        >>> import lineage_dagster as ld
+        >>> resources = {"lineage": ld.LineageResource(), "lineage_io_manager": ld.LineageIOManager()}
+    """
+
+    root: str | None = Field(None, description="The folder that holds artifacts/ and .lineage/.")
+    store: str | None = Field(None, description="A SQLite or Postgres URL.")
+    namespace: str | None = Field(None, description="Whose current versions and decisions to use.")
+    mode: str | None = Field(None, description="`auto`, or `replay` to forbid outside calls.")
+    budget_usd: float | None = Field(None, description="The most dollars that one run may spend.")
+    max_calls: int | None = Field(None, description="The most requests that one run may send.")
+    defined_in: str | None = Field(None, description="Where the search for a default root starts.")
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**{"defined_in": str(caller_folder()), **fields})
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[RunSession]:
+        run = context.run
+        with RunSession(settings_of(self, run.tags if run else {}), run.run_id if run else None) as session:
+            yield session
+
+
+def settings_of(resource: LineageResource, tags: Mapping[str, str]) -> Settings:
+    given: dict[str, object] = {}
+    for name in ("root", "store", *SETTINGS_ON_RUNS):
+        field = getattr(resource, name)
+        given[name] = field.get_value() if hasattr(field, "get_value") else field  # dg.EnvVar
+    given |= {name: tags[TAG_PREFIX + name] for name in SETTINGS_ON_RUNS if TAG_PREFIX + name in tags}
+    return Settings.resolve(given, find_root(Path(resource.defined_in or ".")))
+
+
+def tags_of(settings: Settings) -> dict[str, str]:
+    values = {name: getattr(settings, name) for name in SETTINGS_ON_RUNS}
+    return {TAG_PREFIX + name: str(value) for name, value in values.items() if value is not None}

@@ -1,0 +1,83 @@
+"""One step as one Dagster asset."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from lineage_dagster.assets import private_api
+from lineage_dagster.assets.compute import compute
+from lineage_dagster.assets.graph import STEP_METADATA
+from lineage_dagster.assets.instruction import CONFIG_SCHEMA
+from lineage_dagster.assets.io_manager import STEP_TAG
+from lineage_dagster.assets.resource import IO_MANAGER_KEY, RESOURCE_KEY
+from lineage_dagster.errors import DefinitionError, did_you_mean
+from lineage_dagster.spec.steps import ModelStep, Step
+
+Key = str | Sequence[str] | dg.AssetKey
+Ins = Mapping[str, Key | dg.AssetsDefinition | dg.AssetSpec | dg.AssetIn]
+
+_OPTIONS_THAT_WE_SET = (
+    "name",
+    "code_version",
+    "io_manager_key",
+    "io_manager_def",
+    "config_schema",
+    "output_required",
+)
+
+
+def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -> dg.AssetsDefinition:
+    for name in _OPTIONS_THAT_WE_SET:
+        if name in options:
+            raise DefinitionError(f"{name}= is set by lineage_dagster. Leave it out.")
+    prefix = options.pop("key_prefix", None)
+    full_key = asset_key(key).with_prefix(prefix) if prefix else asset_key(key)
+    if "partition_key" in getattr(step, "variables", ()) and "partitions_def" not in options:
+        raise DefinitionError(f"{full_key.to_user_string()} uses `partition_key`. Give it a partitions_def.")
+
+    def run_step(context: dg.AssetExecutionContext, **loaded: Any) -> Iterator[Any]:
+        yield from compute(context, step, loaded)
+
+    run_step.__annotations__ = {}  # Dagster would take them for the asset's types
+    options["metadata"] = {**(options.get("metadata") or {}), STEP_METADATA: private_api.carry(step)}
+    options["op_tags"] = {**(options.get("op_tags") or {}), STEP_TAG: step.kind}
+    options["required_resource_keys"] = {*(options.get("required_resource_keys") or ()), RESOURCE_KEY}
+    make = dg.asset(
+        key=full_key,
+        ins=_asset_ins(full_key, step, ins or {}),
+        code_version=step.code_version,
+        io_manager_key=IO_MANAGER_KEY,
+        config_schema=CONFIG_SCHEMA if isinstance(step, ModelStep) else None,
+        **options,
+    )
+    asset: dg.AssetsDefinition = make(run_step)
+    return asset
+
+
+def asset_key(key: Key | dg.AssetsDefinition | dg.AssetSpec) -> dg.AssetKey:
+    if isinstance(key, dg.AssetsDefinition | dg.AssetSpec):
+        return key.key
+    return dg.AssetKey.from_user_string(key) if isinstance(key, str) else dg.AssetKey.from_coercible(key)
+
+
+def _asset_ins(key: dg.AssetKey, step: Step, ins: Ins) -> dict[str, dg.AssetIn]:
+    for name in ins:
+        if name not in step.inputs:
+            raise DefinitionError(
+                f"{key.to_user_string()} has `{name}` in ins= but never reads it. Use it or move it to deps=."
+                + did_you_mean(name, step.inputs)
+            )
+    asset_ins = {}
+    for name in step.inputs:
+        given, input_name = ins.get(name), private_api.input_name(name)
+        if isinstance(given, dg.AssetIn):
+            asset_ins[input_name] = given
+        elif given is None and input_name == name:
+            asset_ins[name] = dg.AssetIn()  # Dagster also looks for the name within the group
+        else:
+            asset_ins[input_name] = dg.AssetIn(asset_key(given or name))
+    read = [one.key or dg.AssetKey([*(one.key_prefix or ()), name]) for name, one in asset_ins.items()]
+    if len(set(read)) < len(read):
+        raise DefinitionError(f"{key.to_user_string()} reads one asset under two names. Use one of them.")
+    return asset_ins

@@ -1,0 +1,20 @@
+"""The `lineage` command. Verbs import what they need when they run, so that `--help` is quick."""
+
+import click
+
+from lineage_dagster.cli import reading, running
+from lineage_dagster.cli.common import Verbs
+
+
+@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="lineage-dagster")
+def main() -> None:
+    """Keep LLM-made work up to date, and pay only for what a change touches.
+
+    Exit status: 0 is success, 1 a failure or a finding, 2 misuse.
+    """
+
+
+for module in (running, reading):
+    for verb in module.VERBS:
+        main.add_command(verb)

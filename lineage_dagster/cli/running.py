@@ -1,0 +1,58 @@
+"""The verbs that bring a project up to date."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lineage_dagster.cli.common import example, note, partition_option, select_option, with_project
+from lineage_dagster.spec.spend import Spend, counted
+
+if TYPE_CHECKING:
+    from lineage_dagster.project.project import Project
+    from lineage_dagster.project.running import Listener, StepReport
+
+_COLOURS = {"called": "yellow", "edited": "cyan", "failed": "red", "skipped": "red"}
+
+
+@click.command(epilog=example("run", "run --select '*memo'"))
+@select_option
+@partition_option
+@with_project
+def run(project: "Project", selection: str | None, partition: str) -> None:
+    """Bring assets up to date."""
+    from lineage_dagster.project import running
+
+    finish(running.run(project, selection, partition or None, listener()))
+
+
+def listener() -> "Listener":
+    from lineage_dagster.project.running import Listener
+
+    return Listener(_print_step, note)
+
+
+def finish(reports: "list[StepReport]") -> None:
+    spent, saved = (sum((getattr(one, side) for one in reports), Spend()) for side in ("spent", "saved"))
+    failed = sum(report.status == "failed" for report in reports)
+    skipped = sum(report.status == "skipped" for report in reports)
+    click.echo(
+        f"{counted(spent.calls, 'call')}, {saved.calls:,} reused; {spent.cost} spent, {saved.cost} saved"
+        + (f"; {failed:,} failed, {skipped:,} skipped" if failed or skipped else "")
+    )
+    if failed or skipped:
+        raise SystemExit(1)
+
+
+def _print_step(report: "StepReport") -> None:
+    spent = report.spent
+    paid = (
+        f"  [{counted(spent.calls, 'call')}, {counted(spent.tokens, 'token')}, {spent.cost}]"
+        if spent.calls
+        else ""
+    )
+    status = click.style(f"{report.status:8}", fg=_COLOURS.get(report.status, "green"))
+    reason = report.reason.replace("\n", "\n" + " " * 9)
+    note(f"{status} {report.address!s:24} {reason}{paid}")
+
+
+VERBS = [run]

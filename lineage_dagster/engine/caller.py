@@ -1,0 +1,104 @@
+"""The answer to a call: from the store if it is there, else bought and stored at once."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from lineage_dagster.engine.background import Batcher
+from lineage_dagster.llm import prices, tokens
+from lineage_dagster.llm.client import Client
+from lineage_dagster.llm.wire import Completion
+from lineage_dagster.spec.model import Model
+from lineage_dagster.spec.request import Call
+from lineage_dagster.spec.spend import Spend
+from lineage_dagster.store import Store
+from lineage_dagster.store.answers import Answered, Purchase
+from lineage_dagster.store.records import Answer
+
+
+@dataclass
+class Meter:
+    """What one step paid, and what it would have paid without the store."""
+
+    paid: list[Answer] = field(default_factory=list)
+    saved: Spend = field(default_factory=Spend)
+
+    @property
+    def spent(self) -> Spend:
+        return sum((answer.spend for answer in self.paid), Spend())
+
+
+class Caller:
+    """Lives on the background loop."""
+
+    def __init__(self, store: Store, run: str) -> None:
+        self._run = run
+        self._lookups = Batcher(store.answers.chosen)
+        self._commits = Batcher(store.answers.add)
+        self._clients: dict[Model, Client] = {}
+        self._in_flight: dict[str, asyncio.Task[tuple[Answered, bool]]] = {}
+
+    async def stored(self, call: Call) -> Answered | None:
+        return await self._lookups.submit(call.key)
+
+    async def answer(self, call: Call, meter: Meter) -> tuple[Answered, bool]:
+        """The chosen answer, and whether this meter paid. Equal calls in flight share one purchase."""
+        if shared := self._in_flight.get(call.key):
+            return (await asyncio.shield(shared))[0], False
+        task = self._in_flight[call.key] = asyncio.create_task(self._stored_or_bought(call, meter))
+        task.add_done_callback(lambda _: self._forget(call.key))
+        return await asyncio.shield(task)
+
+    async def close(self) -> None:
+        """Abandon the calls in flight, and commit every answer that has arrived."""
+        abandoned = list(self._in_flight.values())
+        for task in abandoned:
+            task.cancel()
+        await asyncio.gather(*abandoned, return_exceptions=True)
+        await self._lookups.drain()
+        await self._commits.drain()
+        for client in self._clients.values():
+            await client.close()
+
+    async def settle(self) -> None:
+        """Wait for the calls in flight, which are paid for whether or not they are awaited."""
+        await asyncio.gather(*map(asyncio.shield, self._in_flight.values()), return_exceptions=True)
+
+    def _forget(self, key: str) -> None:
+        task = self._in_flight.pop(key)
+        if not task.cancelled():
+            task.exception()  # all who waited may be gone; asyncio would log it as lost
+
+    async def _stored_or_bought(self, call: Call, meter: Meter) -> tuple[Answered, bool]:
+        # Another process may have bought it since the step looked.
+        if found := await self.stored(call):
+            return found, False
+        model = call.request.frame.model
+        client = self._clients.get(model) or self._clients.setdefault(model, Client(model))
+        completion = await client.complete(call)
+        answer = self._record(call, completion)
+        meter.paid.append(answer)
+        return await self._commits.submit(Purchase(call.request, answer, completion.reply)), True
+
+    def _record(self, call: Call, completion: Completion) -> Answer:
+        model, reply = call.request.frame.model, completion.reply
+        read, written = completion.prompt_tokens, completion.completion_tokens
+        estimated = read is None or written is None
+        read = tokens.estimate_request(call.request) if read is None else read
+        written = tokens.estimate_text(reply.text) if written is None else written
+        usd = prices.cost(model, read, written, completion.cached_tokens)
+        return Answer(
+            request=call.request.digest,
+            sample=call.sample,
+            attempt=call.attempt,
+            stands_in_for=call.stands_in_for,
+            reply=reply.value().digest,
+            model=model.name,
+            served_model=completion.served_model,
+            fingerprint=completion.fingerprint,
+            seed=call.seed,
+            prompt_tokens=read,
+            completion_tokens=written,
+            tokens_estimated=estimated,
+            usd=None if usd is None else f"{usd.normalize():f}",
+            run=self._run,
+        )

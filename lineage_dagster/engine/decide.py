@@ -1,0 +1,145 @@
+"""Turn what a person did, in a working copy or by an instruction, into stored decisions."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from lineage_dagster.engine.copy_format import to_text
+from lineage_dagster.engine.history import find_value
+from lineage_dagster.engine.maker import Maker
+from lineage_dagster.engine.session import Session
+from lineage_dagster.engine.settings import current_author
+from lineage_dagster.engine.standing import standings
+from lineage_dagster.engine.work import Instruction
+from lineage_dagster.engine.working_copies import Copy
+from lineage_dagster.errors import Stop, UsageError
+from lineage_dagster.files.text import with_lf
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.contract import Rejected
+from lineage_dagster.spec.hashing import short
+from lineage_dagster.spec.steps import ModelStep
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store.records import Decision, Version
+
+Taken = tuple[list[Decision], list[Value]]
+
+
+def is_new_edit(session: Session, copy: Copy | None, head: Version | None, past: Sequence[Decision]) -> bool:
+    """A copy is an edit when it differs from both its provenance and the head, and is not yet stored."""
+    if copy is None or copy.provenance is None or copy.is_untouched:
+        return False
+    if copy.provenance.get("taken") == copy.digest and any(one.working_copy == copy.digest for one in past):
+        return False
+    return not copy.shows(session.store.content.value_of(head))
+
+
+def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -> Taken:
+    """The edits in a saved working copy. Each rests on what the person was looking at."""
+    content, provenance = maker.session.store.content, copy.provenance or {}
+    shown = content.find_value(provenance["content"]) or content.value_of(maker.head)
+    try:
+        edits = maker.edits_in(copy.text, shown)
+    except Rejected as problem:
+        raise Stop(
+            f"{copy.label} was edited, but cannot be published: {problem}. "
+            "Correct the file, or delete it to get the current version back."
+        ) from None
+    bases, standing = maker.bases_of_copy(provenance), standings(past)
+    decisions, values = [], list(edits.values())
+    for row, value in edits.items():
+        if (current := standing[row].edit) and current.value == value.digest:
+            continue
+        if bases[row] == maker.basis(row)[0].digest:
+            values += maker.basis(row)
+        fields = {"row": row, "basis": bases[row], "value": value.digest, "working_copy": copy.digest}
+        decisions.append(_decision(maker, "edit", _owner(copy), f"saved in {copy.label}", **fields))
+    return decisions, values
+
+
+def instructed(maker: Maker[ModelStep], instruction: Instruction, past: Sequence[Decision]) -> Taken:
+    """The decisions that an instruction asks for. They rest on the step as it is now."""
+    if any(one.run == maker.session.run and not one.working_copy for one in past):
+        return [], []  # Dagster is retrying the step
+    decisions: list[Decision] = []
+    values: list[Value] = []
+    author, standing, row = instruction.author or current_author(), standings(past), instruction.row
+
+    def add(action: str, row: str, message: str, **fields: Any) -> None:
+        values.extend(basis := maker.basis(row))
+        message = instruction.message or message
+        decisions.append(_decision(maker, action, author, message, row=row, basis=basis[0].digest, **fields))
+
+    if instruction.resolve:
+        for edited_row, edit in _edits_to_resolve(maker, instruction, past).items():
+            if instruction.resolve == "keep":
+                add("edit", edited_row, f"kept the edit by {edit.author}", value=edit.value)
+            else:
+                add("drop", edited_row, "")
+    elif instruction.reroll:
+        add("reroll", row, "", sample=standing[row].sample(maker.basis(row)[0].digest) + 1)
+    else:
+        message = f"rolled back to {instruction.rollback}" if instruction.rollback else ""
+        for edited_row, value in _written_edits(maker, instruction).items():
+            values.append(value)
+            add("edit", edited_row, message, value=value.digest)
+    return decisions, values
+
+
+def set_aside(session: Session, address: Address, data: bytes, why: str) -> str:
+    """Keep bytes that will not be published, and say how to get them back."""
+    value = Value.from_bytes("bytes", data)
+    kept = Decision(
+        **address._asdict(),
+        action="set_aside",
+        value=value.digest,
+        author=current_author(),
+        message=why,
+        run=session.run,
+    )
+    if all(one.value != value.digest for one in session.store.decisions.on(address)):
+        session.store.decisions.add([kept], [value])
+    name = Address(f"{address.asset}@{short(value.digest)}", address.partition)
+    return f"`lineage show {name.arguments}` prints it."
+
+
+def _written_edits(maker: Maker[ModelStep], instruction: Instruction) -> dict[str, Value]:
+    session, address = maker.session, maker.work.address
+    shown = session.store.content.value_of(maker.head)
+    if instruction.rollback:
+        text = to_text(find_value(session.store, address, instruction.rollback))
+    else:
+        text = with_lf(instruction.edit or "")
+    try:
+        return maker.edits_in(text, shown, instruction.row)
+    except Rejected as problem:
+        kept = set_aside(session, address, text.encode(), f"an edit that was refused: {problem}")
+        raise Stop(
+            f"The edit of {address} cannot be published: {problem}. Your text is kept: {kept}"
+        ) from None
+
+
+def _edits_to_resolve(
+    maker: Maker[ModelStep], instruction: Instruction, past: Sequence[Decision]
+) -> dict[str, Decision]:
+    """The named row's edit, or the step's own. For a table with no row named, those in conflict."""
+    edits = {
+        row: one.edit
+        for row, one in standings(past).items()
+        if one.edit and (row == instruction.row or (not instruction.row and maker.moved_under(row, one)))
+    }
+    if not edits:
+        raise UsageError(f"{maker.work.address} has no edit to resolve. `lineage plan` lists conflicts.")
+    return edits
+
+
+def _decision(maker: Maker[ModelStep], action: Any, author: str, message: str, **fields: Any) -> Decision:
+    address, run = maker.work.address, maker.session.run
+    return Decision(**address._asdict(), action=action, author=author, message=message, run=run, **fields)
+
+
+def _owner(copy: Copy) -> str:
+    """Who saved the file, who need not be the one running the step."""
+    try:
+        return os.environ.get("LINEAGE_AUTHOR") or copy.path.owner()
+    except (KeyError, OSError, NotImplementedError):
+        return current_author()

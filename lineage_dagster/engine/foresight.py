@@ -1,0 +1,118 @@
+"""The forecast for a changed step whose inputs are known, from its rendered requests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lineage_dagster.engine import decide, estimate
+from lineage_dagster.engine.forecast import Forecast, State
+from lineage_dagster.engine.ladder import Ladder, Question
+from lineage_dagster.engine.maker import Maker, PromptMaker
+from lineage_dagster.engine.session import Session
+from lineage_dagster.engine.standing import Standing, standings
+from lineage_dagster.engine.working_copies import Copy
+from lineage_dagster.spec.request import Request
+from lineage_dagster.spec.spend import Spend
+from lineage_dagster.spec.steps import ModelStep
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store.records import Decision, Version
+
+_VERSIONS_SEARCHED = 20
+
+
+class Foresight:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.values: dict[str, Value] = {}
+        """Values that the run will publish and that may not be stored yet."""
+        self._planned_calls: set[str] = set()
+
+    def value(self, digest: str) -> Value:
+        return self.values.get(digest) or self._session.store.content.value(digest)
+
+    def of(self, maker: Maker[ModelStep], decisions: Sequence[Decision], saved: Copy | None) -> Forecast:
+        step, address = maker.step, maker.work.address
+        checks_need_python = step.contract.runs_user_code
+        maker.contract = step.contract.without_user_code()
+        if saved:
+            new, values = decide.saved_edits(maker, saved, decisions)
+            self.values |= {value.digest: value for value in values}
+            decisions = [*decisions, *new]
+        standing = standings(decisions)[""]
+        if standing.edit:
+            forecast = self._edited(maker, standing, standing.edit)
+            # The user's own checks could still refuse or reshape what was just saved.
+            forecast.presumed = bool(saved) and checks_need_python
+            return forecast
+        if isinstance(maker, PromptMaker):
+            return self._prompt(maker, standing)
+        possible = estimate.without_inputs(step, maker.head)
+        state = State.UNKNOWN if step.kind == "function" else State.MAY_CALL
+        return Forecast(address, state, possible=possible, most_calls=step.most_calls)
+
+    def _edited(self, maker: Maker[ModelStep], standing: Standing, edit: Decision) -> Forecast:
+        address = maker.work.address
+        if maker.moved_under("", standing) and maker.step.on_conflict == "fail":
+            fix = f"settle {edit.author}'s edit with `lineage resolve {address.arguments} --keep|--drop`"
+            return Forecast(address, State.CONFLICT, [fix])
+        return Forecast(address, State.EDITED, content=edit.value)
+
+    def _prompt(self, maker: PromptMaker, standing: Standing) -> Forecast:
+        step, address = maker.step, maker.work.address
+        question = maker.question(standing.sample(maker.request.digest))
+        ladder = self._session.recall(question)
+        if ladder.value is None and not (step.contract.runs_user_code and ladder.entries):
+            return self._calling(maker, [question], [])
+        value = self._vouched_for(maker, ladder) if step.contract.runs_user_code else ladder.value
+        if value is None:
+            return self._calling(maker, [], [maker.request])
+        self.values[value.digest] = value
+        return Forecast(
+            address, State.REUSED, ["its answer is stored"], content=value.digest, saved=ladder.worth
+        )
+
+    def _vouched_for(self, maker: PromptMaker, ladder: Ladder) -> Value | None:
+        """What the same checks made of the same answers before, as they cannot be run now."""
+        store, first = self._session.store, ladder.entries[0].record
+        for version, _ in zip(
+            store.versions.history(maker.work.address), range(_VERSIONS_SEARCHED), strict=False
+        ):
+            if same_checks(version, maker.step) and first in {
+                one.record for one in store.content.trail(version)
+            }:
+                return store.content.find_value(version.value)
+        return None
+
+    def _calling(
+        self, maker: Maker[ModelStep], missing: Sequence[Question], unsure: Sequence[Request]
+    ) -> Forecast:
+        """The forecast for questions that have no answer, and for those whose answer may not pass."""
+        step = maker.step
+        certain: list[Request] = []
+        shared: list[Request] = []
+        for question in missing:
+            key = question.first_call.key
+            (shared if key in self._planned_calls else certain).append(question.request)
+            self._planned_calls.add(key)
+        reasons = ["a stored answer has yet to pass its validators"] if unsure else []
+        if shared and not certain:
+            reasons.append("another step makes the same request")
+        forecast = Forecast(
+            maker.work.address,
+            State.WILL_CALL if certain else State.MAY_CALL,
+            reasons,
+            certain=estimate.of_requests(step, maker.head, certain),
+            possible=estimate.of_requests(step, maker.head, unsure) if unsure else Spend(),
+            most_calls=(len(missing) + len(unsure)) * step.recovery.most_calls,
+        )
+        if certain and self._session.settings.mode == "replay":
+            return replace(
+                forecast, state=State.ERROR, reasons=["replay has no stored answer"], certain=Spend()
+            )
+        return forecast
+
+
+def same_checks(version: Version, step: ModelStep) -> bool:
+    return all(
+        version.parts.get(name) == step.part_digests.get(name)
+        for name in ("schema", "validators", "allow_truncated")
+    )

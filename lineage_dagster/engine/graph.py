@@ -1,0 +1,43 @@
+"""The plain graph that the Dagster face hands to the engine."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.steps import Step
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one of a step's variables comes from."""
+
+    addresses: tuple[Address, ...]
+    fan_in: bool
+
+
+@dataclass(frozen=True)
+class Node:
+    """One asset, or one partition of it."""
+
+    address: Address
+    step: Step | None
+    """None for an ordinary asset."""
+    inputs: Mapping[str, Source] = field(default_factory=dict)
+    parents: tuple[Address, ...] = ()
+    """All that it depends on, whether or not it reads their values."""
+
+
+class Graph(dict[Address, Node]):
+    """Nodes by address, each after its parents."""
+
+    def ancestors(self, addresses: list[Address]) -> set[Address]:
+        found: set[Address] = set()
+        waiting = list(addresses)
+        while waiting:
+            new = [parent for parent in self[waiting.pop()].parents if parent not in found]
+            found.update(new)
+            waiting += new
+        return found
+
+    def of_asset(self, asset: str) -> Iterator[Address]:
+        return (address for address in self if address.asset == asset)

@@ -1,0 +1,66 @@
+"""Find versions by the names that people give them."""
+
+from typing import Any
+
+from lineage_dagster.errors import StoreError, did_you_mean
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store import Store
+from lineage_dagster.store.records import Version
+
+_SHORTEST_DIGEST = 6
+
+
+def find_version(store: Store, address: Address, name: str | None = None) -> Version:
+    """The head, or the version with this number (`3` or `v3`) or start of a digest."""
+    for version in store.versions.history(address):
+        if not name or name.removeprefix("v") == str(version.number) or _starts(version.digest, name):
+            return version
+    if store.versions.head(address):
+        raise StoreError(f"{address} has no version {name}. `lineage log {address.arguments}` lists them.")
+    known = store.versions.heads()
+    partitions = sorted(one.partition for one in known if one.asset == address.asset)
+    if partitions == [""]:
+        raise StoreError(f"{address.asset} has no partitions. Leave out --partition.")
+    if partitions:
+        listed = ", ".join(partitions[:10]) + (", ..." if len(partitions) > 10 else "")
+        raise StoreError(f"Name one of the stored partitions of {address.asset} with --partition: {listed}.")
+    raise StoreError(
+        f"Nothing is stored for {address} in the namespace `{store.namespace}`. Make it with `lineage run`."
+        + did_you_mean(address.asset, {one.asset for one in known})
+    )
+
+
+def find_value(store: Store, address: Address, name: str | None = None) -> Value:
+    """A version's value, or text that was stored for this asset without being published."""
+    for decision in store.decisions.on(address) if name else ():
+        if decision.value and _starts(decision.value, str(name)):
+            return store.content.value(decision.value)
+    return store.content.value(find_version(store, address, name).value)
+
+
+def _starts(digest: str, name: str) -> bool:
+    return len(name) >= _SHORTEST_DIGEST and digest.startswith(name)
+
+
+def summary(version: Version) -> dict[str, Any]:
+    """A version as the reading verbs print it in JSON."""
+    return {
+        "asset": version.asset,
+        "partition": version.partition or None,
+        "version": version.digest,
+        "number": version.number,
+        "kind": version.kind,
+        "edited": version.edit is not None,
+        "author": version.author,
+        "created": version.created,
+        "run": version.run,
+        "content": version.value,
+        "code_version": version.code_version,
+        "data_version": version.data_version,
+    }
+
+
+def as_json(value: Value) -> Any:
+    plain = value.plain()
+    return list(plain.records()) if value.kind == "table" else plain

@@ -1,0 +1,142 @@
+"""What a step is given, and what it hands back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+import pydantic
+
+from lineage_dagster.engine.caller import Meter
+from lineage_dagster.errors import DataError
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.rendering import for_template
+from lineage_dagster.spec.spend import Spend
+from lineage_dagster.spec.steps import Step
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store.records import Decision, Entry, Link, Version
+
+S = TypeVar("S", bound=Step, covariant=True)
+
+
+@dataclass(frozen=True)
+class Input:
+    """One variable of a step: a value, or for a fan-in one value for each partition."""
+
+    links: Sequence[Link]
+    values: Sequence[Value]
+    fan_in: bool = False
+    model: type[pydantic.BaseModel] | None = None
+    """The Pydantic model that its producer promised."""
+
+    def for_template(self) -> Any:
+        return self._shaped(lambda value: for_template(value.plain()))
+
+    def for_python(self, annotation: Any) -> Any:
+        """Instances of the Pydantic model that the reader names, else of the producer's."""
+        model = self.model
+        element = (getattr(annotation, "__args__", None) or [None])[-1] if self.fan_in else annotation
+        origin = getattr(element, "__origin__", element)
+        if isinstance(origin, type) and issubclass(origin, pydantic.BaseModel):
+            model = origin
+        elif origin in (dict, list):
+            model = None
+        return self._shaped(
+            lambda value: (
+                model.model_validate_json(value.data) if model and value.kind == "json" else value.native()
+            )
+        )
+
+    def _shaped(self, convert: Callable[[Value], Any]) -> Any:
+        if not self.fan_in:
+            return convert(self.values[0])
+        return {link.partition: convert(value) for link, value in zip(self.links, self.values, strict=True)}
+
+
+@dataclass(frozen=True)
+class ForeignInput(Input):
+    """An object from an ordinary asset. Python gets it untouched, even if it cannot be stored."""
+
+    original: Any = None
+    problem: str = ""
+
+    @classmethod
+    def of(cls, name: str, address: Address, original: Any) -> "ForeignInput":
+        try:
+            value = Value.of(original)
+        except DataError as error:
+            problem = f"The input `{name}` cannot go into a prompt. {error}"
+            return cls([Link(name, *address, None, None)], [], original=original, problem=problem)
+        return cls([Link(name, *address, None, value.digest)], [value], original=original)
+
+    def for_template(self) -> Any:
+        if self.problem:
+            raise DataError(self.problem)
+        return super().for_template()
+
+    def for_python(self, annotation: Any) -> Any:
+        return self.original
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """A person's decision, carried into the run that publishes it."""
+
+    edit: str | None = None
+    rollback: str | None = None
+    resolve: str | None = None
+    reroll: bool = False
+    row: str = ""
+    author: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Work(Generic[S]):
+    address: Address
+    step: S
+    inputs: dict[str, Input] = field(default_factory=dict)
+    instruction: Instruction | None = None
+    context: Any = None
+    """Passed to a function that asks for it."""
+    report: Callable[[str], None] = lambda progress: None
+    meter: Meter = field(default_factory=Meter)
+
+    @property
+    def links(self) -> list[Link]:
+        return [link for name in sorted(self.inputs) for link in self.inputs[name].links]
+
+    def variables(self, leave_out: str | None = None) -> dict[str, Any]:
+        given = {name: one.for_template() for name, one in self.inputs.items() if name != leave_out}
+        return {**given, "partition_key": self.address.partition} if self.address.partition else given
+
+
+@dataclass
+class Made:
+    """A step's value with all that went into it, before it becomes a version."""
+
+    value: Value
+    basis: str | None = None
+    entries: list[Entry] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+    """Other values that the entries or the basis point to."""
+    worth: Spend = field(default_factory=Spend)
+    edit: Decision | None = None
+    failed_rows: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    """A result that has passed its contract and waits to be published."""
+
+    draft: Version
+    value: Value
+    values: list[Value]
+    status: Literal["read", "called", "reused", "edited", "ran"]
+    reasons: list[str]
+    meter: Meter
+    entries: list[Entry] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    has_copy: bool = True
+    copy_seen: str | None = None
+    """The working copy's digest when the step began."""

@@ -1,0 +1,42 @@
+"""The errors that users meet. Each message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LineageError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class UsageError(LineageError):
+    """A command or setting was given something that it cannot take."""
+
+
+class DefinitionError(LineageError):
+    """An asset, model or template is declared wrongly."""
+
+
+class DataError(LineageError):
+    """A file or value cannot be read, rendered or stored."""
+
+
+class StoreError(LineageError):
+    """The store cannot be opened, or lacks what was asked for."""
+
+
+class NoAnswer(LineageError):
+    """One request ended without an answer that may be published."""
+
+
+class Stop(LineageError):
+    """Trying again cannot help until a person acts: a bad key, a spent cap, an edit in conflict."""
+
+
+class ReplayMiss(Stop):
+    """Replay needs something that the store does not hold."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, or nothing when none is near."""
+    nearest = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean `{nearest[0]}`?" if nearest else ""

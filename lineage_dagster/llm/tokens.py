@@ -1,0 +1,59 @@
+"""Token counts for plans and limits. Bills come from the provider's own `usage`."""
+
+import hashlib
+import os
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lineage_dagster.spec.hashing import ordered_json
+from lineage_dagster.spec.request import Request, text_of
+
+if TYPE_CHECKING:
+    import tiktoken
+
+_CHARACTERS_PER_TOKEN = 4
+_TOKENS_AROUND_A_MESSAGE = 4
+_TABLE_URL = "https://openaipublic.blob.core.windows.net/encodings/{}.tiktoken"
+
+
+def count_request(request: Request) -> int:
+    """By tiktoken where its table is cached, else by length."""
+    encoding = cached_encoding(request.frame.model.name)
+    if encoding is None:
+        return estimate_request(request)
+    counted = sum(len(encoding.encode_ordinary(text)) for text in _texts(request))
+    return counted + _overhead(request)
+
+
+def estimate_request(request: Request) -> int:
+    return sum(map(estimate_text, _texts(request))) + _overhead(request)
+
+
+def estimate_text(text: str) -> int:
+    return -(-len(text) // _CHARACTERS_PER_TOKEN)
+
+
+@lru_cache
+def cached_encoding(model_name: str) -> "tiktoken.Encoding | None":
+    """The model's encoding, if tiktoken need not download it: it does that with no timeout."""
+    import tiktoken
+
+    try:
+        name = tiktoken.encoding_name_for_model(model_name)
+    except KeyError:
+        return None
+    default = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
+    folder = os.environ.get("TIKTOKEN_CACHE_DIR", default)
+    cached = Path(folder, hashlib.sha1(_TABLE_URL.format(name).encode()).hexdigest())
+    return tiktoken.get_encoding(name) if folder and cached.is_file() else None
+
+
+def _texts(request: Request) -> list[str]:
+    extras = [part for part in (request.frame.schema, request.frame.tools) if part]
+    return [*map(text_of, request.messages), *map(ordered_json, extras)]
+
+
+def _overhead(request: Request) -> int:
+    return _TOKENS_AROUND_A_MESSAGE * len(request.messages) + 3

@@ -1,0 +1,1 @@
+"""Load a project and act on it."""

@@ -1,0 +1,126 @@
+"""What a reply or an edit must satisfy before it is published."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import pydantic
+
+from lineage_dagster.errors import DataError, DefinitionError
+from lineage_dagster.spec import schema as schemas
+from lineage_dagster.spec.request import Reply
+from lineage_dagster.spec.source_code import source_of
+from lineage_dagster.spec.values import Value
+
+Schema = type[pydantic.BaseModel] | Mapping[str, Any]
+Validator = Callable[[Any], object]
+
+_FENCED = re.compile(r"\s*```(?:json)?\s*\n(.*)\n\s*```\s*", re.DOTALL)
+
+
+class Rejected(Exception):
+    """Says what is wrong with a reply, in words fit for a repair request."""
+
+
+class Contract:
+    def __init__(
+        self,
+        schema: Schema | None = None,
+        validators: Sequence[Validator] = (),
+        allow_truncated: bool = False,
+    ) -> None:
+        self.validators = [validators] if callable(validators) else list(validators)
+        if not all(map(callable, self.validators)):
+            raise DefinitionError("validators= takes functions that raise ValueError for a bad value.")
+        self._allow_truncated = allow_truncated
+        self.model: type[pydantic.BaseModel] | None = None
+        self.schema: schemas.JsonSchema | None = None
+        if isinstance(schema, type) and issubclass(schema, pydantic.BaseModel):
+            self.model, self.schema = schema, schemas.schema_of_model(schema)
+        elif isinstance(schema, Mapping):
+            self.schema = schemas.checked_schema(schema)
+        elif schema is not None:
+            raise DefinitionError(f"schema= takes a Pydantic model or a JSON Schema, not {schema!r}.")
+
+    @property
+    def parts(self) -> dict[str, Value]:
+        parts = {}
+        if self.schema is not None:
+            parts["schema"] = Value.json(self.schema)
+        if self.validators:
+            parts["validators"] = Value.of("\n\n".join(map(source_of, self.validators)))
+        if self._allow_truncated:
+            parts["allow_truncated"] = Value.json(True)
+        return parts
+
+    @cached_property
+    def runs_user_code(self) -> bool:
+        """Whether checking a value calls a function that the user wrote."""
+        if self.validators or self.model is None:
+            return bool(self.validators)
+        core = repr(self.model.__pydantic_core_schema__)
+        return any(
+            sign in core for sign in ("'function-", "'default_factory'", "'post_init'", "'computed-field'")
+        )
+
+    def without_user_code(self) -> "Contract":
+        """As much of this contract as can be checked without calling the user's functions."""
+        return Contract(self.schema, (), self._allow_truncated) if self.runs_user_code else self
+
+    def accept(self, reply: Reply) -> Value:
+        """The value to publish for this reply. Raises `Rejected` when there is none."""
+        if reply.refusal:
+            raise Rejected(f"the model refused: {reply.refusal}")
+        if reply.finish_reason == "content_filter":
+            raise Rejected("the provider's content filter stopped the reply")
+        if reply.finish_reason == "length" and not self._allow_truncated:
+            raise Rejected("the reply was cut off at the token limit")
+        if reply.finish_reason in ("error", "abort"):
+            raise Rejected("the provider broke off the reply")
+        return self.parse(reply.text)
+
+    def parse(self, text: str) -> Value:
+        if not text.strip():
+            raise Rejected("the text is empty")
+        if self.schema is None:
+            native, value = text, Value.of(text)
+        else:
+            fenced = _FENCED.fullmatch(text)
+            native, value = self._parse_json(fenced[1] if fenced else text)
+        for validator in self.validators:
+            try:
+                verdict = validator(native)
+            except ValueError as error:
+                raise Rejected(str(error) or "a validator refused it") from None
+            if verdict is False:
+                raise Rejected("a validator refused it")
+        return value
+
+    def native(self, value: Value) -> Any:
+        """What Python code receives: an instance of the Pydantic model, if there is one."""
+        return self.model.model_validate_json(value.data) if self.model else value.native()
+
+    def _parse_json(self, text: str) -> tuple[Any, Value]:
+        try:
+            if self.model:
+                instance = self.model.model_validate_json(text)
+                return instance, Value.of(instance)
+            plain = json.loads(text)
+            value = Value.json(plain)
+        except pydantic.ValidationError as error:
+            if error.errors()[0]["type"] != "json_invalid":
+                raise Rejected(schemas.pydantic_faults(error)) from None
+            raise Rejected("the text is not valid JSON") from None
+        except (ValueError, RecursionError, DataError):
+            raise Rejected("the text is not valid JSON") from None
+        if faults := schemas.json_schema_faults(self._json_validator.iter_errors(plain)):
+            raise Rejected(faults)
+        return plain, value
+
+    @cached_property
+    def _json_validator(self) -> Any:
+        import jsonschema
+
+        return jsonschema.Draft202012Validator(self.schema or {})

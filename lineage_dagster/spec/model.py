@@ -1,0 +1,144 @@
+"""A model: its name, its sampling parameters and where it is served."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+from urllib.parse import urlsplit
+
+from lineage_dagster.errors import DefinitionError
+from lineage_dagster.spec.hashing import normalised
+from lineage_dagster.spec.plain import to_plain
+from lineage_dagster.spec.values import Value
+from lineage_dagster.spec.weights import DEFAULT_REPOSITORY, Weights
+
+OPENAI_URL = "https://api.openai.com/v1"
+DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
+
+_NAMED_PARAMETERS = ("seed", "temperature", "max_tokens")
+_OUR_PARAMETERS = ("model", "messages", "stream", "tools", "n", *_NAMED_PARAMETERS)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model behind an OpenAI-compatible Chat Completions endpoint.
+
+    Only the parameters that you set are sent. `name`, `provider` and the parameters identify an
+    answer. The other arguments can change without costing a call.
+
+    Args:
+        name: The model's name at the endpoint.
+        seed: The sampling seed.
+        temperature: The sampling temperature.
+        max_tokens: The most tokens that one reply may hold.
+        params: Any other request fields, such as `top_p`.
+        base_url: Defaults to `OPENAI_BASE_URL`, then OpenAI.
+        api_key_env: The environment variable that holds the key. It is read at the first call.
+        headers: Extra HTTP headers.
+        timeout: Seconds to wait for one reply.
+        provider: The endpoint's name in hashes. Defaults to `LINEAGE_PROVIDER`, then `base_url`
+            without credentials or query.
+        price: Dollars for a million input tokens and a million output tokens, in place of the
+            published price.
+
+    Example:
+        >>> Model("gpt-4o-mini", seed=7, temperature=0).parameters
+        {'seed': 7, 'temperature': 0}
+    """
+
+    name: str
+    _: KW_ONLY
+    seed: int | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    params: Mapping[str, Any] | None = field(default=None, hash=False)
+    base_url: str | None = field(default=None, repr=False)
+    api_key_env: str = DEFAULT_KEY_VARIABLE
+    headers: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
+    timeout: float = 120
+    provider: str | None = None
+    price: tuple[float, float] | None = None
+    _weights: Weights | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        base_url = self.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+        resolved = {
+            "base_url": base_url,
+            "provider": self.provider or os.environ.get("LINEAGE_PROVIDER") or public_url(base_url),
+            "params": MappingProxyType(to_plain(normalised(self.params or {}), "params")),
+            "headers": MappingProxyType(dict(self.headers or {})),
+            "price": self.price and tuple(self.price),
+        }
+        for name, value in resolved.items():
+            object.__setattr__(self, name, value)
+        self._check()
+
+    @classmethod
+    def local(cls, source: str | Path = DEFAULT_REPOSITORY, **options: Any) -> "Model":
+        """A model that runs inside this process. It needs the `local` extra and no account.
+
+        Nothing is downloaded or started until an answer is missing from the store.
+
+        Args:
+            source: A Hugging Face repository (`owner/name`), a GGUF file in one
+                (`owner/name/file.gguf`), either with `@revision`, or the `Path` of a GGUF file.
+            **options: `seed`, `temperature`, `max_tokens`, `params` and `timeout`.
+        """
+        weights = Weights.parse(source)
+        return cls(
+            weights.name,
+            provider=f"local:{weights.identity}",
+            price=(0, 0),
+            _weights=weights,
+            **{"timeout": 900, **options},
+        )
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """Every request field that was set, in canonical form."""
+        named = {name: value for name in _NAMED_PARAMETERS if (value := getattr(self, name)) is not None}
+        canonical: dict[str, Any] = normalised({**(self.params or {}), **named})
+        return canonical
+
+    def _check(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise DefinitionError('A model needs a name, as in Model("gpt-4o-mini").')
+        if not self.api_key_env.isidentifier():
+            raise DefinitionError("api_key_env takes the name of an environment variable, not the key.")
+        for name in _OUR_PARAMETERS:
+            if name in (self.params or {}):
+                fix = f"Pass {name}= to Model" if name in _NAMED_PARAMETERS else "Remove it"
+                raise DefinitionError(f"`{name}` cannot be set in params. {fix}.")
+        for name in (*_NAMED_PARAMETERS, "timeout"):
+            value = getattr(self, name)
+            if value is not None and (isinstance(value, bool) or not isinstance(value, int | float)):
+                raise DefinitionError(f"{name} must be a number, not {value!r}.")
+        if self.price is not None and (len(self.price) != 2 or min(self.price) < 0):
+            raise DefinitionError("price takes dollars a million tokens as (input, output).")
+        public_url(str(self.base_url))
+
+
+def public_url(url: str) -> str:
+    """The URL without credentials, query or trailing slash: safe to hash, store and log."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise DefinitionError(
+            "base_url (or OPENAI_BASE_URL) must be an HTTP address such as http://localhost:11434/v1."
+        )
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
+
+
+def model_parts(model: Model) -> dict[str, Value]:
+    """The model's share of a code version."""
+    if not isinstance(model, Model):
+        raise DefinitionError(f'model= takes a Model, as in ld.Model("gpt-4o-mini"), not {model!r}.')
+    parameters = dict(model.parameters)
+    return {
+        "model": Value.of(model.name),
+        "provider": Value.of(model.provider),
+        "seed": Value.json(parameters.pop("seed", None)),
+        "parameters": Value.json(parameters),
+    }

@@ -1,0 +1,164 @@
+"""Requests in our own canonical form, so that no SDK upgrade can change a key."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.spec.hashing import digest, digest_bytes, normalised
+from lineage_dagster.spec.model import Model
+from lineage_dagster.spec.plain import to_plain
+from lineage_dagster.spec.schema import is_strict
+from lineage_dagster.spec.values import Value
+
+Message = dict[str, Any]
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+_shared_text = lru_cache(maxsize=16)(Value.of)
+
+
+class Frame:
+    """All of a request but its messages. A table's rows share one, and it is stored once."""
+
+    def __init__(
+        self, model: Model, schema: dict[str, Any] | None = None, tools: Sequence[dict[str, Any]] = ()
+    ) -> None:
+        self.model, self.schema, self.tools = model, schema, list(tools)
+        self.strict = schema is not None and is_strict(schema)
+        settings = {
+            "provider": model.provider,
+            "model": model.name,
+            "parameters": model.parameters,
+            "schema": schema,
+            "tools": self.tools,
+        }
+        self.value = Value.json(normalised(settings))
+
+
+class Request:
+    """A frame and messages. It is stored as a value, and that value's digest is the request hash."""
+
+    __slots__ = ("digest", "frame", "messages", "values")
+
+    def __init__(self, frame: Frame, messages: list[Message]) -> None:
+        self.frame, self.messages = frame, messages
+        system = _system_text(messages[0])
+        shared = [] if system is None else [_shared_text(system)]
+        own = Value.json(
+            {
+                "frame": frame.value.digest,
+                "messages": messages[len(shared) :],
+                "system": shared[0].digest if shared else None,
+            }
+        )
+        self.digest = own.digest
+        self.values = (own, frame.value, *shared)
+
+    def followed_by(self, *messages: Message) -> "Request":
+        return Request(self.frame, [*self.messages, *messages])
+
+    def sent_to(self, model: Model) -> "Request":
+        return Request(Frame(model, self.frame.schema, self.frame.tools), self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One purchase: a request, which sample of it, and which attempt at that sample."""
+
+    request: Request
+    sample: int = 0
+    attempt: int = 0
+    stands_in_for: str = ""
+    """For a fallback, the request that it replaces: it is reused only where that one failed."""
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        key = call_key(self.request.digest, self.sample, self.attempt, self.stands_in_for)
+        object.__setattr__(self, "key", key)
+
+    @property
+    def seed(self) -> int | None:
+        """The model's seed, or one derived from it, as the same seed would repeat the reply."""
+        seed = self.request.frame.model.seed
+        if seed is None or (self.sample, self.attempt) == (0, 0):
+            return seed
+        return int(digest("seed", [int(seed), self.sample, self.attempt])[:8], 16) >> 1
+
+
+def call_key(request: str, sample: int, attempt: int, stands_in_for: str) -> str:
+    # Canonical JSON, spelled out because this runs once for every row.
+    return digest_bytes("call", f'["{request}",{sample},{attempt},"{stands_in_for}"]'.encode())
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a model said, as it came."""
+
+    text: str
+    finish_reason: str = "stop"
+    refusal: str = ""
+    tool_calls: Sequence[dict[str, str]] = ()
+    """The `name` and `arguments` of each. Providers' ids are dropped, as they never repeat."""
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Reply":
+        return cls(**json.loads(data))
+
+    def value(self) -> Value:
+        return Value.json(
+            {
+                "finish_reason": self.finish_reason,
+                "refusal": self.refusal,
+                "text": self.text,
+                "tool_calls": list(self.tool_calls),
+            }
+        )
+
+
+def message(role: str, text: str) -> Message:
+    return {"content": [{"text": text, "type": "text"}], "role": role}
+
+
+def text_of(one: Message) -> str:
+    return "".join(part.get("text", f"[{part.get('type')}]") for part in one["content"])
+
+
+def canonical_messages(prompt: str | Sequence[Mapping[str, Any]]) -> list[Message]:
+    """Text or Chat Completions messages, with content as parts and tool calls numbered in order."""
+    if isinstance(prompt, str) and prompt.strip():
+        return [message("user", prompt)]
+    if isinstance(prompt, str) or not isinstance(prompt, Sequence) or not prompt:
+        raise DataError("A prompt must be text or a list of messages, and cannot be empty.")
+    call_ids: dict[str, str] = {}
+
+    def numbered(call_id: str) -> str:
+        return call_ids.setdefault(call_id, f"call_{len(call_ids) + 1}")
+
+    messages = []
+    for given in to_plain(prompt, "the prompt"):
+        if not isinstance(given, dict) or given.get("role") not in _ROLES:
+            raise DataError(f"Each message needs a role, one of: {', '.join(_ROLES)}.")
+        content = given.get("content") or []
+        one = {
+            "role": given["role"],
+            "content": [{"type": "text", "text": content}] if isinstance(content, str) else content,
+        }
+        if given.get("name"):
+            one["name"] = given["name"]
+        if given.get("tool_calls"):
+            one["tool_calls"] = [
+                {"id": numbered(call["id"]), "type": "function", "function": call["function"]}
+                for call in given["tool_calls"]
+            ]
+        if "tool_call_id" in given:
+            one["tool_call_id"] = numbered(given["tool_call_id"])
+        messages.append(normalised(one))
+    return messages
+
+
+def _system_text(first: Message) -> str | None:
+    if first["role"] == "system" and first == message("system", text := text_of(first)):
+        return text
+    return None

@@ -1,0 +1,142 @@
+"""Schemas in the form that is hashed and sent, and their faults in our own words.
+
+A fault's wording goes into repair requests, and so into keys. It must never quote a library.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pydantic
+
+from lineage_dagster.errors import DefinitionError
+from lineage_dagster.spec.hashing import normalised, ordered_json
+
+JsonSchema = dict[str, Any]
+
+_MAPS_OF_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
+_SCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties")
+
+
+def schema_of_model(model: type[pydantic.BaseModel]) -> JsonSchema:
+    """A Pydantic model's schema, in strict form wherever the model allows it."""
+    try:
+        schema = tidied(model.model_json_schema())
+    except pydantic.PydanticUserError as error:
+        raise DefinitionError(f"{model.__name__} has no JSON Schema: {error.message}") from None
+    for part in _walk(schema):
+        part.pop("default", None)
+        if "properties" in part:
+            part["required"] = list(part["properties"])
+            part.setdefault("additionalProperties", False)
+    canonical: JsonSchema = normalised(schema)
+    return canonical
+
+
+def tidied(generated: JsonSchema) -> JsonSchema:
+    """A generated schema without class names, so that renaming a class costs no call."""
+    definitions = generated.pop("$defs", {})
+    recursive = False
+
+    def inline(schema: JsonSchema, inside: tuple[str, ...]) -> None:
+        nonlocal recursive
+        name = schema.get("$ref", "").rpartition("/")[2]
+        if name in inside:
+            recursive = True
+        elif name:
+            del schema["$ref"]
+            schema.update({**normalised(definitions[name]), **schema})
+            inside = (*inside, name)
+        schema.pop("title", None)
+        schema.pop("discriminator", None)
+        for child in _children(schema):
+            inline(child, inside)
+
+    inline(generated, ())
+    if recursive:
+        generated["$defs"] = definitions
+        for part in _walk(generated):
+            part.pop("title", None)
+    return generated
+
+
+def checked_schema(given: Mapping[str, Any]) -> JsonSchema:
+    import jsonschema
+
+    schema: JsonSchema = normalised(given)
+    try:
+        jsonschema.Draft202012Validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise DefinitionError(f"The schema is not valid at {error.json_path}: {error.message}") from None
+    if any(not part.get("$ref", "#").startswith("#") for part in _walk(schema)):
+        raise DefinitionError("The schema refers to another document. Copy that part under $defs.")
+    return schema
+
+
+def is_strict(schema: JsonSchema) -> bool:
+    """Whether providers can enforce it: every object closed, and every property required."""
+    return schema.get("type") == "object" and all(
+        part.get("additionalProperties") is False
+        and set(part.get("required", ())) == set(part.get("properties", ()))
+        for part in _walk(schema)
+        if part.get("type") == "object" or "properties" in part
+    )
+
+
+def pydantic_faults(error: pydantic.ValidationError) -> str:
+    faults = []
+    for fault in error.errors(include_url=False):
+        if fault["type"] == "missing":
+            what = "is missing"
+        elif fault["type"] == "extra_forbidden":
+            what = "is not in the schema"
+        elif fault["type"] in ("value_error", "assertion_error"):
+            what = f"is not accepted: {fault['ctx']['error']}"
+        else:
+            what = _misfit(fault["input"])
+        faults.append(f"{_place(fault['loc'])} {what}")
+    return _summary(faults)
+
+
+def json_schema_faults(errors: Iterable[Any]) -> str:
+    faults = []
+    for error in errors:
+        path = list(error.absolute_path)
+        if error.validator == "required":
+            missing = [name for name in error.validator_value if name not in error.instance]
+            faults += [f"{_place([*path, name])} is missing" for name in missing]
+        elif error.validator == "additionalProperties":
+            extra = [name for name in error.instance if name not in error.schema.get("properties", ())]
+            faults += [f"{_place([*path, name])} is not in the schema" for name in extra]
+        else:
+            faults.append(f"{_place(path)} {_misfit(error.instance)}")
+    return _summary(faults)
+
+
+def _misfit(found: Any) -> str:
+    shown = f" ({ordered_json(found)[:60]})" if isinstance(found, str | int | bool | None) else ""
+    return f"has a value{shown} that the schema does not allow"
+
+
+def _place(path: Iterable[str | int]) -> str:
+    dotted = ".".join(map(str, path))
+    return f"`{dotted}`" if dotted else "the JSON"
+
+
+def _summary(faults: list[str]) -> str:
+    return "; ".join(sorted(set(faults))[:10])
+
+
+def _children(schema: JsonSchema) -> list[JsonSchema]:
+    found: list[Any] = []
+    for keyword, content in schema.items():
+        if keyword in _MAPS_OF_SCHEMAS:
+            found += content.values()
+        elif keyword in _SCHEMAS:
+            found += content if isinstance(content, list) else [content]
+    return [child for child in found if isinstance(child, dict)]
+
+
+def _walk(schema: JsonSchema) -> Iterator[JsonSchema]:
+    yield schema
+    for child in _children(schema):
+        yield from _walk(child)

@@ -1,0 +1,68 @@
+"""Calls, tokens and dollars."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    usd: Decimal = Decimal(0)
+    unpriced_calls: int = 0
+    """Calls whose cost is unknown, and so is not in `usd`."""
+
+    @classmethod
+    def of_call(cls, prompt_tokens: int, completion_tokens: int, usd: Decimal | None) -> "Spend":
+        return cls(1, prompt_tokens, completion_tokens, usd or Decimal(0), int(usd is None))
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Spend":
+        return cls(**{**record, "usd": Decimal(record["usd"])})
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "calls": self.calls,
+            "prompt_tokens": self.prompt_tokens,
+            "completion_tokens": self.completion_tokens,
+            "usd": f"{self.usd.normalize():f}",
+            "unpriced_calls": self.unpriced_calls,
+        }
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.usd + other.usd,
+            self.unpriced_calls + other.unpriced_calls,
+        )
+
+    def __mul__(self, times: int) -> "Spend":
+        return Spend(*(getattr(self, name) * times for name in self.__slots__))
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    @property
+    def cost(self) -> str:
+        """The cost in words, in which an unknown price is never $0."""
+        if not self.unpriced_calls:
+            return dollars(self.usd)
+        if self.unpriced_calls == self.calls:
+            return "unpriced"
+        return f"{dollars(self.usd)} + {counted(self.unpriced_calls, 'unpriced call')}"
+
+
+def dollars(amount: Decimal) -> str:
+    if amount == 0:
+        return "$0"
+    # Single calls cost fractions of a cent: keep two significant digits.
+    return f"${amount:,.{max(2, 1 - amount.adjusted())}f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,107 @@
+"""A table of plain cells, whose bytes depend on no version of pandas or Arrow."""
+
+import csv
+import datetime as dt
+import io
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.spec.hashing import ordered_json
+from lineage_dagster.spec.plain import to_plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Cells that JSON holds as text, and how to read them back. A datetime is also a date, so it is first.
+_TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
+    "datetime": (dt.datetime, dt.datetime.fromisoformat),
+    "date": (dt.date, dt.date.fromisoformat),
+    "time": (dt.time, dt.time.fromisoformat),
+    "decimal": (Decimal, Decimal),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[Any]]
+    types: dict[str, str] = field(default_factory=dict)
+    """Names the columns whose text cells stand for a datetime, date, time or decimal."""
+
+    @classmethod
+    def from_columns(cls, names: list[str], columns: list[list[Any]]) -> "Table":
+        repeated = sorted({name for name in names if names.count(name) > 1})
+        if repeated:
+            raise DataError(f"The table has more than one column named {repeated[0]!r}. Rename one.")
+        types = {name: kind for name, cells in zip(names, columns, strict=True) if (kind := _type_of(cells))}
+        plain = [
+            [cell if type(cell) is str else to_plain(cell, f"a cell of column {name!r}") for cell in cells]
+            for name, cells in zip(names, columns, strict=True)
+        ]
+        return cls(names, [list(row) for row in zip(*plain, strict=True)], types)
+
+    @classmethod
+    def from_frame(cls, frame: "pd.DataFrame") -> "Table":
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index()
+        columns = [
+            [None if missing else cell for cell, missing in zip(series.tolist(), series.isna(), strict=True)]
+            for _, series in frame.items()
+        ]
+        return cls.from_columns([str(name) for name in frame.columns], columns)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Table":
+        header, *rows = json.loads(b"[%s]" % data.rstrip(b"\n").replace(b"\n", b","))
+        return cls(header["columns"], rows, header["types"])
+
+    def to_bytes(self) -> bytes:
+        """JSON Lines: a header, then one array for each row."""
+        header = {"columns": self.columns, "types": dict(sorted(self.types.items()))}
+        return "\n".join([ordered_json(header), *map(ordered_json, self.rows), ""]).encode()
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        series: dict[str, pd.Series[Any]] = {}
+        for index, name in enumerate(self.columns):
+            cells = [row[index] for row in self.rows]
+            if name in self.types:
+                parse = _TEXT_TYPES[self.types[name]][1]
+                cells = [None if cell is None else parse(cell) for cell in cells]
+            kinds = set(map(type, cells))
+            # Left alone, pandas turns whole numbers with gaps into floats.
+            if kinds == {int, type(None)} or kinds == {bool, type(None)}:
+                series[name] = pd.Series(pd.array(cells))
+            else:
+                series[name] = pd.Series(cells)
+        return pd.DataFrame(series)
+
+    def to_csv(self, write_cell: Callable[[Any], str] | None = None) -> str:
+        write = write_cell or cell_text
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(map(write, self.columns))
+        writer.writerows(map(write, row) for row in self.rows)
+        return text.getvalue()
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+
+
+def cell_text(cell: Any) -> str:
+    if cell is None:
+        return ""
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def _type_of(cells: list[Any]) -> str | None:
+    kinds = set(map(type, cells)) - {type(None)}
+    for name, (kind, _) in _TEXT_TYPES.items():
+        if kinds and all(issubclass(found, kind) for found in kinds):
+            return name
+    return None

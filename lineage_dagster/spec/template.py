@@ -1,0 +1,146 @@
+"""A prompt template, read with all that it includes when definitions load."""
+
+import re
+import traceback
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import meta, nodes
+
+from lineage_dagster.errors import DataError, DefinitionError
+from lineage_dagster.files.text import read_text, with_lf
+from lineage_dagster.spec.rendering import MAX_PROMPT_CHARACTERS, TOO_LONG, Sandbox
+from lineage_dagster.spec.values import Value
+
+_FILE_NAME = re.compile(r"[\w./\\:~-]+\.(md|txt|j2|jinja2?|prompt|tmpl)", re.IGNORECASE)
+_sandbox = Sandbox()
+
+
+class Template:
+    """A Jinja template. Its free variables are the inputs of its step.
+
+    Args:
+        role: The template's part in the step, such as `prompt` or `system`.
+        given: The template's text, or the `Path` of its file.
+        base_dir: The folder that a relative path starts from.
+    """
+
+    def __init__(self, role: str, given: str | Path, base_dir: Path) -> None:
+        self._role, self._base_dir = role, base_dir
+        self.path = base_dir / given if isinstance(given, Path) else None
+        self._sources: dict[str, str] = {}
+        self._trees: dict[str, nodes.Template] = {}
+        self._files: dict[str, Path] = {}
+        if self.path:
+            self._files[role] = self.path
+            source = read_text(self.path)
+        elif not isinstance(given, str):
+            raise DefinitionError(f"{role}= takes a template's text or a Path, not {given!r}.")
+        elif _FILE_NAME.fullmatch(given.strip()):
+            raise DefinitionError(f'{role}="{given}" looks like a file name. Pass Path("{given}").')
+        else:
+            source = with_lf(given)
+        if not source.strip():
+            raise DefinitionError(f"{self._label(role)} is empty. Write the {role} in it.")
+        self.variables = self._load(role, source, ())
+
+    @property
+    def parts(self) -> dict[str, Value]:
+        """The template's share of a code version. A final line end is never rendered."""
+        return {self._part(name): Value.of(text.removesuffix("\n")) for name, text in self._sources.items()}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {self._part(name): self._label(name) for name in self._sources}
+
+    def changed_files(self) -> list[str]:
+        """The files that no longer hold what was loaded."""
+        return [
+            self._label(name) for name, path in self._files.items() if read_text(path) != self._sources[name]
+        ]
+
+    def render(self, variables: Mapping[str, Any]) -> str:
+        pieces, length = [], 0
+        try:
+            for piece in self._compiled.generate(variables):
+                pieces.append(piece)
+                length += len(piece)
+                if length > MAX_PROMPT_CHARACTERS:
+                    break
+        except Exception as error:
+            raise DataError(f"{self._place_of(error)}: {error}") from None
+        if length > MAX_PROMPT_CHARACTERS:
+            raise DataError(TOO_LONG)
+        return "".join(pieces)
+
+    def _load(self, name: str, source: str, including: tuple[str, ...]) -> set[str]:
+        """Parse one file and what it includes, and return the variables that they need."""
+        try:
+            tree = _sandbox.parse(source)
+            variables = meta.find_undeclared_variables(tree)
+        except jinja2.TemplateSyntaxError as error:
+            raise DefinitionError(f"{self._label(name)}, line {error.lineno}: {error.message}") from None
+        for joined in tree.find_all(nodes.Concat):  # `~` would otherwise use Python's own str()
+            joined.nodes = [nodes.Filter(part, "string", [], [], None, None) for part in joined.nodes]
+        self._sources[name], self._trees[name] = source, tree.set_environment(_sandbox)  # type: ignore[assignment]
+
+        bound_here = {found.name for found in tree.find_all(nodes.Name) if found.ctx != "load"}
+        for included in meta.find_referenced_templates(tree):
+            if included is None or included in (*including, name, self._role):
+                raise DefinitionError(
+                    f"{self._label(name)}: an include must name another file in quotes, "
+                    "and cannot lead back to itself."
+                )
+            self._files[included] = self._find(included, name)
+            variables |= (
+                self._load(included, read_text(self._files[included]), (*including, name)) - bound_here
+            )
+        return variables
+
+    def _find(self, included: str, name: str) -> Path:
+        folders = [self.path.parent, self._base_dir] if self.path else [self._base_dir]
+        for folder in folders:
+            path = (folder / included).resolve()
+            if path.is_file() and any(path.is_relative_to(allowed.resolve()) for allowed in folders):
+                return path
+        raise DefinitionError(
+            f"{self._label(name)} includes {included!r}, which is not a file under {folders[0]}. "
+            "Create it there or correct the name."
+        )
+
+    @cached_property
+    def _compiled(self) -> jinja2.Template:
+        environment = _sandbox.overlay(loader=_Parsed(self._trees), auto_reload=False)
+        return environment.get_template(self._role)
+
+    def _place_of(self, error: Exception) -> str:
+        # Jinja rewrites tracebacks to show the template's name and line.
+        frames = [one for one in traceback.extract_tb(error.__traceback__) if one.filename in self._sources]
+        if not frames:
+            return self._label(self._role)
+        return f"{self._label(frames[-1].filename)}, line {frames[-1].lineno}"
+
+    def _part(self, name: str) -> str:
+        return name if name == self._role else f"{self._role}:{name}"
+
+    def _label(self, name: str) -> str:
+        return relative_label(self._files[name], self._base_dir) if name in self._files else f"the {name}"
+
+
+class _Parsed(jinja2.BaseLoader):
+    """Serves the trees that were parsed at load, so that rendering never reads the disk."""
+
+    def __init__(self, trees: Mapping[str, nodes.Template]) -> None:
+        self._trees = trees
+
+    def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
+        code = environment.compile(self._trees[name], name, name)
+        return environment.template_class.from_code(environment, code, globals or {})
+
+
+def relative_label(path: Path, base_dir: Path) -> str:
+    """A file's name as its user wrote it, free of this machine's folders."""
+    return path.relative_to(base_dir).as_posix() if path.is_relative_to(base_dir) else path.name

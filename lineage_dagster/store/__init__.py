@@ -1,0 +1,22 @@
+"""One SQL database that holds every value, answer, version and decision."""
+
+from lineage_dagster.store.answers import Answers
+from lineage_dagster.store.content import Content
+from lineage_dagster.store.database import Database
+from lineage_dagster.store.decisions import Decisions
+from lineage_dagster.store.versions import Versions
+
+
+class Store:
+    """The store as one namespace sees it."""
+
+    def __init__(self, url: str, namespace: str) -> None:
+        self.namespace = namespace
+        self.database = Database(url)
+        self.content = Content(self.database)
+        self.answers = Answers(self.database, namespace)
+        self.versions = Versions(self.database, namespace)
+        self.decisions = Decisions(self.database, namespace)
+
+    def close(self) -> None:
+        self.database.close()

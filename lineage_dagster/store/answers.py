@@ -1,0 +1,78 @@
+"""Every answer that was bought, and the one that is chosen for each call key."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from lineage_dagster.spec.request import Reply, Request
+from lineage_dagster.store import tables
+from lineage_dagster.store.content import parsed, put_content, unpacked
+from lineage_dagster.store.database import Database, batches, insert_new
+from lineage_dagster.store.records import Answer
+
+
+class Answered(NamedTuple):
+    answer: Answer
+    reply: Reply
+
+
+class Purchase(NamedTuple):
+    request: Request
+    answer: Answer
+    reply: Reply
+
+
+class Answers:
+    def __init__(self, database: Database, namespace: str) -> None:
+        self._database = database
+        choices, records, values = tables.choices, tables.records, tables.values
+        self._chosen = (
+            sa.select(choices.c.key, choices.c.namespace, records.c.digest, records.c.body)
+            .join(records, records.c.digest == choices.c.record)
+            .where(choices.c.key.in_(sa.bindparam("keys", expanding=True)))
+            .where(sa.or_(choices.c.namespace == tables.SHARED, choices.c.namespace == namespace))
+        )
+        self._replies = sa.select(values.c.digest, values.c.data, values.c.compressed).where(
+            values.c.digest.in_(sa.bindparam("digests", expanding=True))
+        )
+
+    def chosen(self, keys: Sequence[str]) -> list[Answered | None]:
+        """The chosen answer for each call key, in order."""
+        with self._database.reading() as connection:
+            return [found for batch in batches(keys) for found in self._read(connection, batch)]
+
+    def add(self, purchases: Sequence[Purchase]) -> list[Answered]:
+        """Keep them all, and return the chosen answer for each: a racer's, if that came first."""
+        keys = [one.answer.key for one in purchases]
+        with self._database.writing() as connection:
+            values = [value for one in purchases for value in (*one.request.values, one.reply.value())]
+            put_content(connection, values, [one.answer for one in purchases])
+            choices = (
+                {"key": key, "namespace": tables.SHARED, "record": one.answer.digest}
+                for key, one in zip(keys, purchases, strict=True)
+            )
+            insert_new(connection, tables.choices, choices)
+            chosen = [found for batch in batches(keys) for found in self._read(connection, batch)]
+        return [
+            found or Answered(one.answer, one.reply) for found, one in zip(chosen, purchases, strict=True)
+        ]
+
+    def _read(self, connection: sa.Connection, keys: Sequence[str]) -> list[Answered | None]:
+        answers: dict[str, Answer] = {}
+        for key, namespace, digest, body in connection.execute(self._chosen, {"keys": keys}).all():
+            if namespace != tables.SHARED or key not in answers:
+                answers[key] = parsed(Answer, digest, body)
+        if not answers:
+            return [None] * len(keys)
+        wanted = {"digests": list({answer.reply for answer in answers.values()})}
+        replies = {
+            digest: Reply.from_bytes(unpacked(digest, data, compressed))
+            for digest, data, compressed in connection.execute(self._replies, wanted).all()
+            if data is not None
+        }
+        blanked = Reply("")  # no contract accepts it, so the next attempt is bought
+        return [
+            Answered(answer, replies.get(answer.reply, blanked)) if (answer := answers.get(key)) else None
+            for key in keys
+        ]

@@ -1,0 +1,110 @@
+"""Values and records, put and fetched by digest."""
+
+import zlib
+from collections.abc import Iterable
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from lineage_dagster.errors import StoreError
+from lineage_dagster.spec.hashing import short
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store import tables
+from lineage_dagster.store.database import Database, batches, insert_new
+from lineage_dagster.store.records import Entry, Record, Version, trail_entries
+
+R = TypeVar("R", bound=Record)
+
+_COMPRESS_FROM_BYTES = 16_384
+
+
+class Content:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, values: Iterable[Value] = (), records: Iterable[Record] = ()) -> None:
+        with self._database.writing() as connection:
+            put_content(connection, values, records)
+
+    def value(self, digest: str) -> Value:
+        found = self.find_value(digest)
+        if found is None:
+            raise StoreError(f"The value {short(digest)} is blanked or missing. `lineage verify` says which.")
+        return found
+
+    def find_value(self, digest: str | None) -> Value | None:
+        return self.values([digest]).get(digest) if digest else None
+
+    def values(self, digests: Iterable[str]) -> dict[str, Value]:
+        """Those of the values that are stored and not blanked."""
+        found = {}
+        with self._database.reading() as connection:
+            for batch in batches(list(digests)):
+                query = tables.values.select().where(tables.values.c.digest.in_(batch))
+                for digest, kind, compressed, data in connection.execute(query):
+                    if data is not None:
+                        found[digest] = Value(kind, unpacked(digest, data, compressed), digest)
+        return found
+
+    def record(self, kind: type[R], digest: str | None) -> R | None:
+        return self.records(kind, [digest]).get(digest) if digest else None
+
+    def records(self, kind: type[R], digests: Iterable[str]) -> dict[str, R]:
+        """Those of the records that are stored and of this kind. `Record` stands for any kind."""
+        found = {}
+        with self._database.reading() as connection:
+            for batch in batches(list(digests)):
+                query = tables.records.select().where(tables.records.c.digest.in_(batch))
+                for digest, stored_kind, body in connection.execute(query):
+                    record = parsed(Record.KINDS.get(stored_kind, Record), digest, body)
+                    if isinstance(record, kind):
+                        found[digest] = record
+        return found
+
+    def value_of(self, version: Version | None) -> Value | None:
+        return self.find_value(version.value) if version else None
+
+    def trail(self, version: Version) -> list[Entry]:
+        return trail_entries(self.find_value(version.trail))
+
+
+def put_content(connection: sa.Connection, values: Iterable[Value], records: Iterable[Record] = ()) -> None:
+    unique = {value.digest: value for value in values}
+    large = [digest for digest, value in unique.items() if len(value.data) >= _COMPRESS_FROM_BYTES]
+    for batch in batches(large):  # worth a query to avoid compressing and sending them again
+        for held in connection.scalars(
+            sa.select(tables.values.c.digest).where(tables.values.c.digest.in_(batch))
+        ):
+            del unique[held]
+    insert_new(connection, tables.values, map(_value_row, unique.values()))
+    insert_new(
+        connection,
+        tables.records,
+        ({"digest": one.digest, "kind": one.KIND, "body": one.body} for one in records),
+    )
+
+
+def parsed(kind: type[R], digest: str, body: str) -> R:
+    try:
+        record = kind.from_body(body)
+    except (ValueError, TypeError):
+        raise _damaged("record", digest) from None
+    record.__dict__["digest"] = digest
+    return record
+
+
+def unpacked(digest: str, data: bytes, compressed: bool) -> bytes:
+    try:
+        return zlib.decompress(data) if compressed else data
+    except zlib.error:
+        raise _damaged("value", digest) from None
+
+
+def _damaged(what: str, digest: str) -> StoreError:
+    return StoreError(f"The {what} {short(digest)} in the store is damaged. Run `lineage verify`.")
+
+
+def _value_row(value: Value) -> dict[str, object]:
+    compress = len(value.data) >= _COMPRESS_FROM_BYTES
+    data = zlib.compress(value.data, 1) if compress else value.data
+    return {"digest": value.digest, "kind": value.kind, "compressed": compress, "data": data}

@@ -1,0 +1,35 @@
+"""Numbered steps from an empty database to today's format. Add to the list; never edit a step."""
+
+from collections.abc import Callable
+
+import sqlalchemy as sa
+
+from lineage_dagster.errors import StoreError
+from lineage_dagster.store import tables
+
+
+def _format_1(connection: sa.Connection) -> None:
+    # When a table changes, copy its first definition here.
+    tables.metadata.create_all(connection)
+
+
+MIGRATIONS: list[Callable[[sa.Connection], None]] = [_format_1]
+
+
+def pending(connection: sa.Connection, name: str) -> list[Callable[[sa.Connection], None]]:
+    found = 0
+    if sa.inspect(connection).has_table(tables.format_number.name):
+        found = connection.scalar(sa.select(tables.format_number.c.number)) or 0
+    if found > len(MIGRATIONS):
+        raise StoreError(
+            f"The store {name} has format {found}, from a newer release; this one reads up to format "
+            f"{len(MIGRATIONS)}. Upgrade lineage_dagster. The store was not changed."
+        )
+    return MIGRATIONS[found:]
+
+
+def migrate(connection: sa.Connection, name: str) -> None:
+    for step in pending(connection, name):
+        step(connection)
+    connection.execute(tables.format_number.delete())
+    connection.execute(tables.format_number.insert().values(number=len(MIGRATIONS)))

@@ -1,0 +1,217 @@
+"""The immutable records. Each is named by the digest of its canonical JSON.
+
+A record holds no text of a prompt, source or reply, only digests of values, so a value can be
+blanked without touching history. A stored record keeps its digest when fields are added here.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.hashing import canonical_json, digest_bytes
+from lineage_dagster.spec.request import call_key
+from lineage_dagster.spec.spend import Spend
+from lineage_dagster.spec.steps import data_version
+from lineage_dagster.spec.table import Table
+from lineage_dagster.spec.values import Value
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    KIND: ClassVar[str]
+    KINDS: ClassVar[dict[str, type["Record"]]] = {}
+
+    created: str = field(default_factory=now)
+
+    def __init_subclass__(cls) -> None:
+        Record.KINDS[cls.KIND] = cls
+
+    @classmethod
+    def from_body(cls, body: str) -> Self:
+        record = cls(**json.loads(body))
+        record.__dict__["body"] = body
+        return record
+
+    @cached_property
+    def body(self) -> str:
+        fields = (name for name, one in self.__dataclass_fields__.items() if not name.isupper())
+        return canonical_json({name: getattr(self, name) for name in fields})
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_bytes(self.KIND, self.body.encode())
+
+    def value_links(self) -> Iterable[str | None]:
+        return ()
+
+    def record_links(self) -> Iterable[str | None]:
+        return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Record):
+    """One reply that was paid for, whether or not it was accepted."""
+
+    KIND = "answer"
+
+    request: str
+    sample: int
+    attempt: int
+    stands_in_for: str
+    reply: str
+    model: str
+    served_model: str | None
+    fingerprint: str | None
+    seed: int | None
+    prompt_tokens: int
+    completion_tokens: int
+    tokens_estimated: bool
+    usd: str | None
+    run: str
+
+    @property
+    def key(self) -> str:
+        return call_key(self.request, self.sample, self.attempt, self.stands_in_for)
+
+    @property
+    def spend(self) -> Spend:
+        usd = None if self.usd is None else Decimal(self.usd)
+        return Spend.of_call(self.prompt_tokens, self.completion_tokens, usd)
+
+    def value_links(self) -> Iterable[str | None]:
+        return (self.request, self.reply)
+
+
+class Link(NamedTuple):
+    """One input that a version read."""
+
+    name: str
+    asset: str
+    partition: str
+    version: str | None
+    """None for an ordinary asset that keeps its value elsewhere."""
+    value: str | None
+    """None for an object that cannot be stored."""
+
+    @property
+    def address(self) -> Address:
+        return Address(self.asset, self.partition)
+
+
+class Entry(NamedTuple):
+    """One line of a version's trail: an attempt, a tool's result or an edit."""
+
+    scope: str
+    """The row or task node that it belongs to, or nothing for the step as a whole."""
+    kind: str
+    basis: str
+    """The value that it was based on. For a call, that is the request."""
+    record: str
+    """The answer, effect or decision, if there is one."""
+    problem: str = ""
+    """Why it was not accepted."""
+
+
+def trail_value(entries: Iterable[Entry]) -> Value:
+    return Value.of(Table(list(Entry._fields), [list(entry) for entry in entries]))
+
+
+def trail_entries(value: Value | None) -> list[Entry]:
+    return [Entry(*row) for row in value.plain().rows] if value else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version(Record):
+    """One published result of an asset or partition."""
+
+    KIND = "version"
+
+    asset: str
+    partition: str
+    number: int = 1
+    previous: str | None = None
+    kind: str
+    """The kind of step that made it."""
+    value: str
+    code_version: str
+    parts: dict[str, str]
+    inputs: list[Link]
+    basis: str | None = None
+    """What an edit of this version is based on: its request, or its code and inputs."""
+    trail: str | None = None
+    """A table of `Entry` rows: every attempt, tool result and edit behind the value."""
+    accepted: str | None = None
+    """One digest over the accepted entries, in which failed attempts and order do not count."""
+    worth: dict[str, Any] = field(default_factory=lambda: Spend().to_record())
+    """What the answers behind it cost when they were bought."""
+    decided: str | None = None
+    """One digest over all the decisions that people had made on this asset by then."""
+    edit: str | None = None
+    """The decision whose value this is, if a person wrote it."""
+    failed_rows: int = 0
+    author: str
+    run: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inputs", [Link(*link) for link in self.inputs])
+
+    @property
+    def address(self) -> Address:
+        return Address(self.asset, self.partition)
+
+    @property
+    def data_version(self) -> str:
+        by_content = self.edit or self.kind == "source"
+        return data_version(self.value, None if by_content else self.code_version)
+
+    def repeats(self, other: "Version") -> bool:
+        """Whether this is the same result, made the same way from the same content."""
+
+        def essence(version: Version) -> tuple[object, ...]:
+            read = [link._replace(version=None) for link in version.inputs]
+            return (version.value, version.code_version, read, version.accepted, version.decided)
+
+        return essence(self) == essence(other)
+
+    def value_links(self) -> Iterable[str | None]:
+        return (self.value, self.basis, self.trail, *self.parts.values(), *(one.value for one in self.inputs))
+
+    def record_links(self) -> Iterable[str | None]:
+        return (self.edit, *(link.version for link in self.inputs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(Record):
+    """Something that a person did to an asset, a partition or one row."""
+
+    KIND = "decision"
+
+    asset: str
+    partition: str
+    row: str = ""
+    action: Literal["edit", "drop", "reroll", "set_aside", "approve", "deny"]
+    basis: str | None = None
+    """The request, or the code and inputs, that the person was looking at."""
+    value: str | None = None
+    sample: int = 0
+    working_copy: str | None = None
+    """The digest of the saved file that it was taken from."""
+    author: str
+    message: str = ""
+    run: str
+
+    @property
+    def address(self) -> Address:
+        return Address(self.asset, self.partition)
+
+    def value_links(self) -> Iterable[str | None]:
+        return (self.basis, self.value)

@@ -1,0 +1,83 @@
+import os
+import shutil
+import sys
+
+import dagster as dg
+import pytest
+
+from lineage_dagster.llm import client
+from lineage_dagster.testing import ModelServer
+from tests.support import postgres
+from tests.support.workspace import Workspace
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("LINEAGE_", "OPENAI_", "DAGSTER_", "EXAMPLE_")) or name.lower().endswith(
+            "_proxy"
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("DAGSTER_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.002)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # tests rewrite a file within one second
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Never repeats a reply, so equal text proves reuse. It is also the default endpoint."""
+    with ModelServer(repeatable=False) as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        monkeypatch.setenv("LINEAGE_PROVIDER", "test")
+        yield running
+
+
+@pytest.fixture
+def model(server):
+    return server.model(seed=7)
+
+
+@pytest.fixture(scope="session")
+def empty_instance(tmp_path_factory):
+    home = tmp_path_factory.mktemp("instance")
+    dg.DagsterInstance.from_config(str(home)).dispose()
+    return home
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch, server, empty_instance):
+    root = tmp_path / "project"
+    shutil.copytree(empty_instance, root / ".lineage" / "dagster")  # quicker than creating one
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("LINEAGE_ROOT", str(root))
+    monkeypatch.setenv("LINEAGE_AUTHOR", "editor")
+    return Workspace(root)
+
+
+@pytest.fixture(scope="session")
+def new_postgres_database():
+    binaries = postgres.find_binaries()
+    if binaries is None:
+        pytest.skip("Postgres is not installed: no initdb on PATH or under /usr/lib/postgresql")
+    with postgres.cluster(binaries) as new_database:
+        yield new_database
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request, tmp_path, monkeypatch):
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path / 'store.db'}"
+    else:
+        url = request.getfixturevalue("new_postgres_database")()
+    monkeypatch.setenv("LINEAGE_STORE", url)
+    return url

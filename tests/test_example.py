@@ -1,0 +1,38 @@
+"""The example through Dagster's own command, each time with a new temporary instance."""
+
+from tests.support.example import changed, copy_example, replace_in
+from tests.support.processes import program, run
+
+
+def test_only_what_a_change_touches_is_redone(work, server, monkeypatch):
+    copy_example(work, monkeypatch)
+
+    def materialize():
+        before = work.artifacts()
+        server.requests.clear()
+        run(program("dagster"), "asset", "materialize", "-m", "example_project.definitions", "--select", "*")
+        return len(server.requests), changed(before, work.artifacts())
+
+    all_calls, every_step = materialize()
+    original = work.artifacts()
+    assert all_calls >= len(every_step) >= 10
+    assert materialize() == (0, set())
+
+    replace_in(work, "sources/library.md", "March", "April")
+    assert materialize() == (1, {"library_notice"})
+
+    replace_in(work, "prompts/criteria.md", "three", "four")
+    assert materialize() == (3, {"criteria", "implementation_plan", "memo"})
+
+    replace_in(work, "definitions.py", '"seed": 7', '"seed": 8')
+    assert materialize()[0] == all_calls
+
+    monkeypatch.setenv("EXAMPLE_MODEL", "gpt-4o")
+    assert materialize()[0] == all_calls
+
+    monkeypatch.setenv("EXAMPLE_MODEL", "gpt-4o-mini")
+    replace_in(work, "definitions.py", '"seed": 8', '"seed": 7')
+    replace_in(work, "prompts/criteria.md", "four", "three")
+    replace_in(work, "sources/library.md", "April", "March")
+    assert materialize()[0] == 0
+    assert changed(original, work.artifacts()) == set()

@@ -1,0 +1,61 @@
+"""One test for each undocumented thing that we use in Dagster."""
+
+import uuid
+
+import dagster as dg
+import pytest
+
+from lineage_dagster.assets import private_api
+from tests.support.workspace import QUIET
+
+LETTERS = dg.DynamicPartitionsDefinition(name="letters")
+
+
+@dg.asset(metadata={"thing": private_api.carry(LETTERS)}, partitions_def=LETTERS)
+def top(): ...
+
+
+@dg.asset
+def middle(top): ...
+
+
+@dg.asset(deps=[middle], io_manager_def=dg.mem_io_manager)
+def bottom(context):
+    return private_api.graph_of_job(context.job_def), private_api.keys_in_job(context.job_def)
+
+
+DEFS = dg.Definitions([top, middle, bottom])
+
+
+def test_metadata_carries_an_object():
+    assert private_api.carried(DEFS.resolve_asset_graph().get(top.key).metadata["thing"]) is LETTERS
+
+
+def test_reserved_input_names_are_renamed():
+    with pytest.raises(dg.DagsterInvalidDefinitionError):
+        dg.asset(name="a")(lambda type: None)
+    assert private_api.input_name("type") in dg.asset(name="a")(lambda type_: None).input_names
+
+
+def test_a_subset_run_sees_the_whole_graph_and_is_heard():
+    job, heard, run_id = DEFS.resolve_implicit_global_asset_job_def(), [], str(uuid.uuid4())
+    with dg.DagsterInstance.ephemeral() as instance:
+        private_api.listen(instance, run_id, heard.append)
+        result = job.execute_in_process(QUIET, instance, asset_selection=[bottom.key], run_id=run_id)
+    graph, selected = result.output_for_node("bottom")
+    assert graph.get(middle.key).assets_def.keys_by_input_name == {"top": top.key}
+    assert selected == {bottom.key}
+    assert any(entry.asset_materialization for entry in heard)
+    assert job.name == private_api.ASSET_JOB
+
+
+def test_dynamic_parent_partitions():
+    with dg.DagsterInstance.ephemeral() as instance:
+        instance.add_dynamic_partitions("letters", ["a", "b"])
+        with private_api.partition_loading_context(dynamic_partitions_store=instance):
+            found = private_api.parent_partitions(DEFS.resolve_asset_graph(), middle.key, "", top.key)
+    assert sorted(found) == ["a", "b"]
+
+
+def test_lazy_definitions():
+    assert private_api.is_lazy_definitions(dg.definitions(lambda: DEFS))

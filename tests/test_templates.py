@@ -1,0 +1,89 @@
+import datetime as dt
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from lineage_dagster import LineageError
+from lineage_dagster.spec.rendering import for_template
+from lineage_dagster.spec.template import Template
+from lineage_dagster.spec.values import Value
+
+
+def render(source, **variables):
+    loaded = {name: for_template(Value.of(value).plain()) for name, value in variables.items()}
+    return Template("prompt", source, Path()).render(loaded)
+
+
+@pytest.mark.parametrize(
+    ("source", "value", "expected"),
+    [
+        ("{{ x }}", {"b": None, "a": [True, "é"]}, '{"b": null, "a": [true, "é"]}'),
+        ("{{ 'is ' ~ x }} {{ x | string }}", None, "is null null"),
+        ("{{ x | join('; ') }}", ["a", None, {"k": 1}], 'a; null; {"k": 1}'),
+        ("{{ x.items }}", {"items": [1]}, "[1]"),
+        ("{{ x | map('upper') }}", ["a"], '["A"]'),
+        ("{{ x }}", "{{ 7 * 7 }}", "{{ 7 * 7 }}"),
+        ("{{ x }}", pd.DataFrame({"a": ["1,2", None], "b": [1, 2]}), 'a,b\n"1,2",1\n,2'),
+        ("{% for r in x %}\n{{ r.first_name }}\n{% endfor %}", pd.DataFrame({"First Name": ["A"]}), "A\n"),
+    ],
+)
+def test_values_render_one_way(source, value, expected):
+    assert render(source, x=value) == expected
+
+
+def test_a_table_renders_whole():
+    text = render("{{ x }}", x=pd.DataFrame({"text": ["word " * 100] * 500}))
+    assert text.count("word") == 50_000
+
+
+def test_a_frame_keeps_its_digest_and_types_through_the_store():
+    frame = pd.DataFrame(
+        {
+            "when": pd.to_datetime(["2024-01-02 03:04", None]),
+            "day": [dt.date(2024, 1, 2), None],
+            "count": pd.array([1, None]),
+            "price": [Decimal("1.10"), None],
+            "tags": [["a"], []],
+        }
+    )
+    back = Value.of(frame).native()
+    assert Value.of(back) == Value.of(frame)
+    assert back.iloc[0].tolist() == frame.iloc[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("{{ x.__class__.__mro__ }}", "unsafe"),
+        ("{{ x.update(a=1) }}", "unsafe"),
+        ("a\n{{ x.nmae }}", "line 2: there is no field `nmae`.*Did you mean `name`"),
+        ("{{ x.keys }}", "cannot be printed"),
+        ("{{ 'a' * 10000000000 }} {{ x }}", "too large"),
+        ("{% for n in range(99999) %}{{ x.name * 99999 }}{% endfor %}", "longer than 4,000,000"),
+        ("{{ x | random }}", "No filter named 'random'"),
+        ("prompts/memo.md", r'Pass Path\("prompts/memo.md"\)'),
+        ("{% include x %}", "another file in quotes"),
+        ("  ", "is empty"),
+    ],
+)
+def test_bad_templates_are_refused(source, message):
+    with pytest.raises(LineageError, match=message):
+        render(source, x={"name": "n"})
+
+
+def test_includes_bring_their_variables_and_their_text(tmp_path):
+    (tmp_path / "main.md").write_text("{% for item in items %}{% include 'line.md' %}{% endfor %}")
+    (tmp_path / "line.md").write_text("{{ bullet }}{{ item }}")
+    template = Template("prompt", Path("main.md"), tmp_path)
+    assert template.variables == {"items", "bullet"}
+    assert template.labels == {"prompt": "main.md", "prompt:line.md": "line.md"}
+    assert template.render({"items": [1, 2], "bullet": "-"}) == "-1-2"
+
+
+def test_an_include_cannot_leave_the_project(tmp_path):
+    (tmp_path / "secret.md").write_text("secret")
+    (tmp_path / "project").mkdir()
+    with pytest.raises(LineageError, match="not a file under"):
+        Template("prompt", "{% include '../secret.md' %}", tmp_path / "project")
