@@ -55,4 +55,8 @@ library = [
     step("library_notice", group_name="library"),
 ]
 
-defs = ld.definitions([*notes, *summaries, *analysis, *library])
+defs = ld.definitions(
+    [*notes, *summaries, *analysis, *library],
+    schedules=[ld.update_schedule("0 6 * * *")],
+    sensors=[ld.change_sensor()],
+)

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lineage_dagster.assets.automation import change_sensor, update_schedule, when_changed
     from lineage_dagster.assets.definitions import definitions
     from lineage_dagster.assets.factories import file_asset, function_asset, llm_asset
     from lineage_dagster.assets.io_manager import LineageIOManager
@@ -20,10 +21,13 @@ __all__ = [
     "LineageResource",
     "Model",
     "Recovery",
+    "change_sensor",
     "definitions",
     "file_asset",
     "function_asset",
     "llm_asset",
+    "update_schedule",
+    "when_changed",
 ]
 
 # Names load on first use, so that `lineage --help` does not wait for Dagster to import.
@@ -34,6 +38,9 @@ _HOMES = {
     "LineageResource": "assets.resource",
     "Model": "spec.model",
     "Recovery": "spec.recovery",
+    "change_sensor": "assets.automation",
+    "update_schedule": "assets.automation",
+    "when_changed": "assets.automation",
     "definitions": "assets.definitions",
     "file_asset": "assets.factories",
     "function_asset": "assets.factories",

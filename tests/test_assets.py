@@ -9,6 +9,7 @@ import pydantic
 import pytest
 
 import lineage_dagster as ld
+from lineage_dagster.assets.private_api import range_tags
 from tests.support.processes import program, run
 from tests.support.workspace import shown
 
@@ -102,7 +103,7 @@ def test_partitions_and_fan_in(work, server, model):
 
 
 def test_a_range_of_partitions_runs_as_one_step(work, server, model):
-    tags = {"dagster/asset_partition_range_start": "south", "dagster/asset_partition_range_end": "north"}
+    tags = range_tags("south", "north")
     result = work.materialize(*regional(work, model), tags=tags)
     events = result.asset_materializations_for_node("brief")
     assert {one.partition: one.metadata["preview"].value for one in events} == {

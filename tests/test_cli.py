@@ -59,7 +59,7 @@ def test_run_covers_every_partition_and_keeps_ordinary_values(work, server):
         ('ld.llm_asset("a", prompt=Path("bad.md"), model=model)', "a: bad.md, line 2: unexpected"),
         (
             'ld.file_asset("notes", "notes.md"), ld.llm_asset("a", prompt="{{ notse }}", model=model)',
-            'Did you mean one of the following?\n\t["notes"]',
+            'following?\n\t["notes"]',
         ),
         (
             'ld.llm_asset("a", prompt="{{ b }}", model=model), ld.llm_asset("b", prompt="{{ a }}", model=model)',

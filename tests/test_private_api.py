@@ -19,12 +19,12 @@ def top(): ...
 def middle(top): ...
 
 
-@dg.asset(deps=[middle], io_manager_def=dg.mem_io_manager)
+@dg.asset(deps=[middle], io_manager_key="memory")
 def bottom(context):
     return private_api.graph_of_job(context.job_def), private_api.keys_in_job(context.job_def)
 
 
-DEFS = dg.Definitions([top, middle, bottom])
+DEFS = dg.Definitions([top, middle, bottom], resources={"memory": dg.mem_io_manager})
 
 
 def test_metadata_carries_an_object():

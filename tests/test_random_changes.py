@@ -6,9 +6,17 @@ import random
 import dagster as dg
 import pytest
 
+from lineage_dagster.engine.history import find_value
+from lineage_dagster.engine.work import Instruction
 from lineage_dagster.project import running
+from lineage_dagster.project.deciding import publish_decision
 from lineage_dagster.project.project import Project
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store import audit
 from tests.support.random_graphs import RandomGraph, deterministic, respond
+
+ACTIONS = ["change", "change", "change", "save", "edit", "reroll", "rollback"]
 
 
 def run(defs, instance):
@@ -40,3 +48,54 @@ def test_results_match_a_run_from_scratch_and_no_request_repeats(work, server, m
         monkeypatch.setenv("LINEAGE_ROOT", str(scratch.root))
         run(graph.definitions(scratch), instance)
     assert texts_in(scratch, graph) == texts_in(work, graph)
+
+
+@pytest.mark.parametrize("seed", range(10, 14))
+def test_no_edit_is_lost_and_calls_stay_within_the_plan(work, server, seed):
+    server.respond = respond
+    rng = random.Random(seed)
+    graph, written, in_force = RandomGraph(rng, with_python=False), [], {}
+
+    def decide(project, name, **fields):
+        return publish_decision(project, Address(name), Instruction(**fields), running.Listener())[-1]
+
+    def run_within_plan(project):
+        plan, before = project.survey().plan.values(), len(server.requests)
+        reports = running.run(project, None, None, running.Listener())
+        certain = sum(one.certain.calls for one in plan)
+        assert certain <= len(server.requests) - before <= certain + sum(one.possible.calls for one in plan)
+        failed = [one.address.asset for one in reports if one.status == "failed"]
+        assert (
+            {one.address.asset for one in plan if one.state == "in conflict"} <= set(failed) <= set(in_force)
+        )
+        return failed
+
+    with dg.DagsterInstance.ephemeral() as instance:
+        for turn, action in enumerate(["none", "save", *rng.choices(ACTIONS, k=8)]):
+            if action == "change":
+                graph.mutate()
+                graph.mutate()
+            with Project(graph.definitions(work)) as project:
+                project.instance, name = instance, rng.choice(list(graph.steps))
+                if action in ("save", "edit"):
+                    in_force[name] = text = f"by hand {turn}"
+                    written.append((name, text))
+                    work.write(f"artifacts/{name}.md", text) if action == "save" else decide(
+                        project, name, edit=text
+                    )
+                elif action == "reroll":
+                    decide(project, name, reroll=True)
+                    in_force.pop(name, None)
+                elif action == "rollback":
+                    decide(project, name, rollback="1")
+                    in_force[name] = find_value(project.store, Address(name), "1").plain()
+                while failed := run_within_plan(project):
+                    assert work.artifact(f"{failed[0]}.md") == in_force[failed[0]]
+                    choice = rng.choice(["keep", "drop"])
+                    assert not decide(project, failed[0], resolve=choice).failed
+                    if choice == "drop":
+                        del in_force[failed[0]]
+                assert {name: work.artifact(f"{name}.md") for name in in_force} == in_force
+                for name, text in written:
+                    assert find_value(project.store, Address(name), Value.of(text).digest).plain() == text
+                assert audit.verify(project.store).problems == []

@@ -27,13 +27,21 @@ def is_fan_in(reader_is_partitioned: bool, partitions: list[str]) -> bool:
 class Assets:
     """A code location's assets. The instance supplies dynamic partitions."""
 
-    def __init__(self, graph: private_api.AssetGraph, instance: dg.DagsterInstance | None) -> None:
-        self.graph, self._instance = graph, instance
+    def __init__(
+        self,
+        graph: private_api.AssetGraph,
+        instance: dg.DagsterInstance | None,
+        reload_templates: bool = False,
+    ) -> None:
+        self.graph, self._instance, self._reload_templates = graph, instance, reload_templates
+        self.step = cache(self._step)
         self.keys = {key.to_user_string(): key for key in graph.get_all_asset_keys()}
         self.partitions = cache(self._partitions)
 
-    def step(self, key: dg.AssetKey) -> Step | None:
-        return step_in(self.graph.get(key).metadata)
+    def _step(self, key: dg.AssetKey) -> Step | None:
+        step = step_in(self.graph.get(key).metadata)
+        # A code server outlives edits to prompt files, but the runs that it launches load them anew.
+        return step.reloaded() if step and self._reload_templates else step
 
     def partitions_def(self, asset: str) -> "dg.PartitionsDefinition[Any] | None":
         return self.graph.get(self.keys[asset]).partitions_def

@@ -15,7 +15,10 @@ __all__ = ["AssetGraph", "partition_loading_context"]
 ASSET_JOB = "__ASSET_JOB"
 """The job that holds every asset, however each is partitioned."""
 
-RANGE_TAGS = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
+
+def range_tags(first: str, last: str) -> dict[str, str]:
+    """The tags that make one run cover a range of partitions."""
+    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
 
 
 def carry(anything: object) -> Any:

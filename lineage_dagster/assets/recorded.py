@@ -45,7 +45,9 @@ class Recorded:
         event = self._events.get(node.address)
         if event is None:
             return True
-        code_version = self._assets.graph.get(self._assets.keys[node.address.asset]).code_version
+        code_version = (
+            node.step or self._assets.graph.get(self._assets.keys[node.address.asset])
+        ).code_version
         if code_version and event.tags.get("dagster/code_version") != code_version:
             return True
         if node.step and (head is None or event.our_data_version != head.data_version):

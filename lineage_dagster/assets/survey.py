@@ -21,6 +21,15 @@ class Survey:
     """Out of date in the store, in the working copy or in Dagster's badges. In order."""
 
     @property
+    def free(self) -> list[Address]:
+        """Those that are due, and that can run now at no cost."""
+        held: set[Address] = set()
+        for address in self.due:
+            if not self.plan[address].is_free or not held.isdisjoint(self.graph[address].parents):
+                held.add(address)
+        return [address for address in self.due if address not in held]
+
+    @property
     def not_provably_current(self) -> list[Address]:
         due = set(self.due)
         return [address for address, one in self.plan.items() if address in due or one.runs_user_code]

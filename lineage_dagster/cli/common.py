@@ -13,6 +13,7 @@ from lineage_dagster.errors import LineageError, UsageError
 Verb = Callable[..., None]
 
 partition_option = click.option("--partition", default="", help="The asset's partition.")
+row_option = click.option("--row", default="", help="The id of one row of a table.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 select_option = click.option("--select", "selection", help="Assets in Dagster's syntax, such as '*memo'.")
 

@@ -57,7 +57,7 @@ def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -
 
 
 def instructed(maker: Maker[ModelStep], instruction: Instruction, past: Sequence[Decision]) -> Taken:
-    """The decisions that an instruction asks for. They rest on the step as it is now."""
+    """The decisions that an instruction asks for."""
     if any(one.run == maker.session.run and not one.working_copy for one in past):
         return [], []  # Dagster is retrying the step
     decisions: list[Decision] = []
@@ -65,9 +65,9 @@ def instructed(maker: Maker[ModelStep], instruction: Instruction, past: Sequence
     author, standing, row = instruction.author or current_author(), standings(past), instruction.row
 
     def add(action: str, row: str, message: str, **fields: Any) -> None:
-        values.extend(basis := maker.basis(row))
-        message = instruction.message or message
-        decisions.append(_decision(maker, action, author, message, row=row, basis=basis[0].digest, **fields))
+        values.extend(now := maker.basis(row))
+        fields = {"row": row, "basis": now[0].digest, **fields}
+        decisions.append(_decision(maker, action, author, instruction.message or message, **fields))
 
     if instruction.resolve:
         for edited_row, edit in _edits_to_resolve(maker, instruction, past).items():
@@ -79,9 +79,19 @@ def instructed(maker: Maker[ModelStep], instruction: Instruction, past: Sequence
         add("reroll", row, "", sample=standing[row].sample(maker.basis(row)[0].digest) + 1)
     else:
         message = f"rolled back to {instruction.rollback}" if instruction.rollback else ""
+        head = None if instruction.rollback else maker.head
+        seen = maker.bases_of_copy({"basis": head.basis, "version": head.digest}) if head else {}
         for edited_row, value in _written_edits(maker, instruction).items():
             values.append(value)
-            add("edit", edited_row, message, value=value.digest)
+            # A first edit rests on the text that it changes, which may be out of date already.
+            is_first = seen.get(edited_row) and standing[edited_row].edit is None
+            add(
+                "edit",
+                edited_row,
+                message,
+                value=value.digest,
+                **({"basis": seen[edited_row]} if is_first else {}),
+            )
     return decisions, values
 
 

@@ -98,10 +98,13 @@ class _Planner:
             reasons.append("a person's decision is waiting")
         if head and head.failed_rows:
             reasons.append("failed rows will be tried again")
-        if address in self._changed_outside and head:
-            reasons.append(self._changed_outside[address])
+        outside = [
+            f"{label} changed since it was loaded" for one in step.templates for label in one.changed_files()
+        ]
+        outside += [self._changed_outside[address]] if head and address in self._changed_outside else []
+        reasons += outside
 
-        if to_come or (address in self._changed_outside and head):
+        if to_come or outside:
             forecast = self._waiting(node, step, saved)
         elif head and not reasons:
             state = State.EDITED if head.edit else State.REUSED

@@ -1,14 +1,15 @@
 """The kinds of step, each with the parts that make up its code version."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import pydantic
 
-from lineage_dagster.errors import DataError, DefinitionError
+from lineage_dagster.errors import DataError, DefinitionError, LineageError
 from lineage_dagster.files.text import read_text
 from lineage_dagster.spec.contract import Contract
 from lineage_dagster.spec.hashing import digest
@@ -36,6 +37,25 @@ class Step:
         self.inputs: list[str] = []
         self.templates: list[Template] = []
         self.contract = Contract()
+
+    def reloaded(self) -> Self:
+        """This step with its templates as they are on disk now, if they still read the same inputs."""
+        try:
+            if not any(template.changed_files() for template in self.templates):
+                return self
+            templates = [template.reloaded() for template in self.templates]
+        except LineageError:
+            return self
+        if [one.variables for one in templates] != [one.variables for one in self.templates]:
+            return self
+        fresh = copy.copy(self)
+        for cached in ("part_digests", "code_version"):
+            vars(fresh).pop(cached, None)
+        replaced = {name for template in self.templates for name in template.parts}
+        fresh.parts = {name: part for name, part in self.parts.items() if name not in replaced}
+        fresh.parts |= {name: part for template in templates for name, part in template.parts.items()}
+        fresh.templates = templates
+        return fresh
 
     @cached_property
     def part_digests(self) -> dict[str, str]:
@@ -124,7 +144,6 @@ class PromptStep(ModelStep):
         on_conflict: OnConflict,
     ) -> None:
         super().__init__(model, recovery, on_conflict)
-        self._prompt, self._system = prompt, system
         self._use([prompt, system] if system else [prompt], contract, self.provided)
 
     @property
@@ -136,10 +155,9 @@ class PromptStep(ModelStep):
         return Frame(self.model, self.contract.schema)
 
     def request(self, variables: Mapping[str, Any]) -> Request:
-        messages = [message("user", self._prompt.render(variables))]
-        if self._system:
-            messages.insert(0, message("system", self._system.render(variables)))
-        return Request(self.frame, messages)
+        prompt, *system = self.templates
+        messages = [message("system", template.render(variables)) for template in system]
+        return Request(self.frame, [*messages, message("user", prompt.render(variables))])
 
 
 class FunctionStep(ModelStep):

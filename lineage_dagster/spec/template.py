@@ -29,7 +29,7 @@ class Template:
     """
 
     def __init__(self, role: str, given: str | Path, base_dir: Path) -> None:
-        self._role, self._base_dir = role, base_dir
+        self._role, self._given, self._base_dir = role, given, base_dir
         self.path = base_dir / given if isinstance(given, Path) else None
         self._sources: dict[str, str] = {}
         self._trees: dict[str, nodes.Template] = {}
@@ -61,6 +61,9 @@ class Template:
         return [
             self._label(name) for name, path in self._files.items() if read_text(path) != self._sources[name]
         ]
+
+    def reloaded(self) -> "Template":
+        return Template(self._role, self._given, self._base_dir)
 
     def render(self, variables: Mapping[str, Any]) -> str:
         pieces, length = [], 0

@@ -9,7 +9,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.values import Value
 from lineage_dagster.store import tables
 from lineage_dagster.store.content import parsed, put_content
-from lineage_dagster.store.database import Database
+from lineage_dagster.store.database import Database, batches, insert_new
 from lineage_dagster.store.records import Decision
 
 
@@ -32,6 +32,7 @@ class Decisions:
         if decisions:
             with self._database.writing(lock=f"{self._namespace} decisions") as connection:
                 put_content(connection, values, decisions)
+                _excuse_unknown_bases(connection, decisions)
                 self.append(connection, decisions[0].address, [one.digest for one in decisions])
 
     def append(self, connection: sa.Connection, address: Address, digests: Sequence[str]) -> None:
@@ -54,3 +55,10 @@ class Decisions:
         )
         with self._database.reading() as connection:
             return [parsed(Decision, digest, body) for digest, body in connection.execute(query)]
+
+
+def _excuse_unknown_bases(connection: sa.Connection, decisions: Sequence[Decision]) -> None:
+    """A working copy from another store, by way of git, names a request that this one never held."""
+    for batch in batches([one.basis for one in decisions if one.basis]):
+        held = connection.scalars(sa.select(tables.values.c.digest).where(tables.values.c.digest.in_(batch)))
+        insert_new(connection, tables.left_out, ({"digest": digest} for digest in set(batch) - set(held)))

@@ -32,7 +32,7 @@ values = sa.Table(
 
 records = sa.Table("lineage_records", metadata, _key("digest"), _text("kind"), _text("body"))
 
-# Records that a bundle pointed to without holding them, so that `verify` does not call them removed.
+# Content that is linked to but was never brought here, so that `verify` does not call it removed.
 left_out = sa.Table("lineage_left_out", metadata, _key("digest"))
 
 choices = sa.Table("lineage_choices", metadata, _key("key"), _key("namespace"), _text("record"))

@@ -1,6 +1,7 @@
 """A copy of the example project that a test may change."""
 
 import shutil
+import sys
 
 from tests.support.processes import REPOSITORY
 
@@ -10,6 +11,8 @@ def copy_example(work, monkeypatch):
     for name in ("workspace.yaml", "dagster.yaml"):
         shutil.copy(REPOSITORY / name, work.root)
     monkeypatch.setenv("EXAMPLE_MODEL", "gpt-4o-mini")
+    for name in ("example_project", "example_project.definitions"):
+        sys.modules.pop(name, None)  # another test's copy
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
 

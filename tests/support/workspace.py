@@ -100,3 +100,12 @@ def shown(result, name):
     """An asset's materialisation metadata, as plain values."""
     [event] = result.asset_materializations_for_node(name)
     return {key: value.value for key, value in event.metadata.items()}
+
+
+def states(work, only_stale=False):
+    """What `lineage plan` says of each step."""
+    return {
+        step["asset"] + (f"[{step['partition']}]" if step["partition"] else ""): step["state"]
+        for step in work.json("plan")["steps"]
+        if step["out_of_date"] or not only_stale
+    }

@@ -1,0 +1,75 @@
+"""All that a version was made from, down to source files, as plain data."""
+
+from collections import Counter
+from typing import Any
+
+from lineage_dagster.engine import explain
+from lineage_dagster.engine.history import summary
+from lineage_dagster.errors import UsageError
+from lineage_dagster.spec.request import text_of
+from lineage_dagster.store import Store
+from lineage_dagster.store.content import Content
+from lineage_dagster.store.records import Answer, Decision, Entry, Record, Version
+
+
+def provenance(store: Store, root: Version, row: str = "") -> dict[str, dict[str, Any]]:
+    """By digest, the root first: each version that it rests on, with the requests behind it."""
+    found: dict[str, dict[str, Any]] = {}
+    waiting = [root]
+    while waiting:
+        version = waiting.pop()
+        if version.digest not in found:
+            found[version.digest] = describe(store.content, version, row if version is root else "")
+            inputs = [link.version for link in version.inputs if link.version and link.version not in found]
+            waiting += store.content.records(Version, inputs).values()
+    return found
+
+
+def describe(content: Content, version: Version, row: str = "") -> dict[str, Any]:
+    """One version. A table's rows are only counted, unless one is named."""
+    entries = content.trail(version)
+    described = {
+        **summary(version),
+        "inputs": [link._asdict() for link in version.inputs],
+        "worth": version.worth,
+        "counts": dict(Counter(entry.kind for entry in entries)),
+    }
+    if row or version.kind == "map":
+        entries = [entry for entry in entries if entry.scope == row]
+        if row and not entries:
+            raise UsageError(f"{version.address} has no row {row!r}. `lineage show` lists its rows.")
+    records = content.records(Record, [entry.record for entry in entries if entry.record])
+    return described | {"trail": [_entry(content, entry, records.get(entry.record)) for entry in entries]}
+
+
+def request_of(content: Content, digest: str) -> dict[str, Any] | None:
+    """A stored request in full, or None if it was blanked or is not a request."""
+    request = content.find_value(digest)
+    stored = request.plain() if request else {}
+    frame = content.find_value(stored.get("frame"))
+    if frame is None:
+        return None
+    messages = [{**one, "content": text_of(one)} for one in explain.stored_messages(content, request)]
+    return {"hash": digest, **frame.plain(), "messages": messages}
+
+
+def _entry(content: Content, entry: Entry, record: Record | None) -> dict[str, Any]:
+    described: dict[str, Any] = {"kind": entry.kind, "scope": entry.scope, "problem": entry.problem or None}
+    if isinstance(record, Answer):
+        reply = content.find_value(record.reply)
+        details = ("sample", "attempt", "seed", "served_model", "fingerprint", "created", "usd")
+        described["answer"] = {
+            "digest": record.digest,
+            **{name: getattr(record, name) for name in (*details, "prompt_tokens", "completion_tokens")},
+            "reply": reply.plain() if reply else None,
+        }
+        described["request"] = request_of(content, record.request)
+    elif isinstance(record, Decision):
+        described["decision"] = describe_decision(record)
+        described["request"] = request_of(content, entry.basis)
+    return described
+
+
+def describe_decision(decision: Decision) -> dict[str, Any]:
+    fields = ("action", "row", "author", "message", "created", "value")
+    return {"digest": decision.digest, **{name: getattr(decision, name) for name in fields}}

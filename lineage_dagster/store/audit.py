@@ -1,0 +1,124 @@
+"""Re-hash everything in the store, and follow every link."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from lineage_dagster.spec.hashing import digest, digest_bytes, short
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store import Store, tables
+from lineage_dagster.store.reach import Checked, Reach
+from lineage_dagster.store.records import Answer, Record
+
+_POINTERS = (tables.outputs, tables.heads, tables.decisions, tables.choices)
+
+
+@dataclass(frozen=True)
+class Audit:
+    head: str
+    """One digest over the namespace's heads and decisions, and so over all their history."""
+    problems: list[str]
+    blanked: list[str]
+    values: int
+    records: int
+
+
+def verify(store: Store) -> Audit:
+    with store.database.reading() as connection:
+        # Pointers first: content is only ever added, so a run in progress cannot look like damage.
+        pointers = {table: list(connection.execute(table.select()).mappings()) for table in _POINTERS}
+        left_out = set(connection.scalars(tables.left_out.select()))
+        sound, altered = _rehash(connection)
+        chosen_keys = set(connection.scalars(sa.select(tables.choices.c.key)))
+
+    own_heads, own_decisions = (
+        sorted((dict(row) for row in pointers[table] if row["namespace"] == store.namespace), key=_order)
+        for table in (tables.heads, tables.decisions)
+    )
+    reach = Reach(sound, history=True)
+    for row in own_heads + own_decisions:
+        reach.follow([row["record"]], f"the history of {row['asset']}")
+    gaps = sorted(left_out & reach.absent.keys())
+    for rows in pointers.values():
+        reach.follow([row["record"] for row in rows], "the store's index")
+    reach.follow(sound.all_records, "the store")
+
+    def described(item: str) -> str:
+        return (
+            f"{short(item)}, which {reach.wanted_by[item]} rests on,"
+            if item in reach.wanted_by
+            else short(item)
+        )
+
+    problems = [f"the {what} {described(item)} was altered" for item, what in altered.items()]
+    accounted_for = left_out | altered.keys() | sound.blanked.keys()
+    problems += [f"{described(item)} was removed" for item in reach.absent if item not in accounted_for]
+    problems += _pointer_problems(pointers, sound)
+    problems += [
+        f"the index entry for the answer {described(item)} was removed"
+        for item, record in sound.all_records.items()
+        if isinstance(record, Answer) and record.key not in chosen_keys
+    ]
+    state = [[*_order(row), row["record"]] for row in own_heads + own_decisions]
+    return Audit(
+        head=digest("head", {"pointers": state, "left_out": gaps}),
+        problems=problems,
+        blanked=[f"the value {described(item)} is blanked" for item in sound.blanked],
+        values=len(sound.all_values),
+        records=len(sound.all_records),
+    )
+
+
+def _rehash(connection: sa.Connection) -> tuple[Checked, dict[str, str]]:
+    sound, altered = Checked(), {}
+    for name, kind, body in connection.execute(tables.records.select()):
+        if isinstance(body, str) and kind in Record.KINDS and digest_bytes(kind, body.encode()) == name:
+            sound.all_records[name] = Record.KINDS[kind].from_body(body)
+        else:
+            altered[name] = "record"
+    values = tables.values.c
+    query = sa.select(values.digest, values.kind, values.compressed, sa.cast(values.data, sa.LargeBinary))
+    for name, kind, compressed, data in connection.execute(query):
+        if data is None:
+            sound.blanked[name] = kind
+            continue
+        try:
+            data = zlib.decompress(data) if compressed else data
+        except zlib.error:
+            data = None
+        if data is None or digest_bytes(kind, data) != name:
+            altered[name] = "value"
+        else:
+            # Only requests and trails hold links, so the rest need not stay in memory.
+            has_links = kind == "json" or data.startswith(b'{"columns":["scope","kind","basis"')
+            sound.all_values[name] = Value(kind, data if has_links else b"", name)
+    return sound, altered
+
+
+def _pointer_problems(pointers: dict[sa.Table, list[Any]], sound: Checked) -> list[str]:
+    problems = []
+    for table, rows in pointers.items():
+        for row in rows:
+            record = sound.all_records.get(row["record"])
+            columns = [
+                name for name in ("key", "asset", "partition") if name in row and hasattr(record, name)
+            ]
+            if any(getattr(record, name) != row[name] for name in columns):
+                problems.append(
+                    f"the entry for {row.get('asset') or short(row['key'])} in {table.name} was altered"
+                )
+    positions = {(row["namespace"], *_order(row)) for row in pointers[tables.decisions]}
+    problems += [
+        f"decision {position - 1} on {asset} was removed"
+        for namespace, asset, partition, position in sorted(positions)
+        if position > 1 and (namespace, asset, partition, position - 1) not in positions
+    ]
+    with_head = {(row["namespace"], *_order(row)) for row in pointers[tables.heads]}
+    published = {(row["namespace"], *_order(row)) for row in pointers[tables.outputs]}
+    return problems + [f"the head of {place[1]} was removed" for place in sorted(published - with_head)]
+
+
+def _order(row: Any) -> tuple[str, str, int]:
+    return row["asset"], row["partition"], row.get("position", 0)
