@@ -8,6 +8,7 @@ import pytest
 from lineage_dagster.llm import client
 from lineage_dagster.testing import ModelServer
 from tests.support import postgres
+from tests.support.processes import REPOSITORY
 from tests.support.workspace import Workspace
 
 
@@ -50,6 +51,7 @@ def model(server):
 @pytest.fixture(scope="session")
 def empty_instance(tmp_path_factory):
     home = tmp_path_factory.mktemp("instance")
+    shutil.copy(REPOSITORY / "dagster.yaml", home)
     dg.DagsterInstance.from_config(str(home)).dispose()
     return home
 

@@ -12,9 +12,9 @@ REGIONS = dg.StaticPartitionsDefinition(["east", "north", "south"])
 
 
 @pytest.fixture
-def instance():
-    with dg.DagsterInstance.ephemeral() as ephemeral:
-        yield ephemeral
+def instance(work):
+    with dg.DagsterInstance.from_config(str(work.root / ".lineage" / "dagster")) as lasting:
+        yield lasting
 
 
 def memo_assets(work):
@@ -173,7 +173,7 @@ def test_a_real_daemon_launches_one_run_after_an_edit_and_none_without(work, ser
             ticks = (
                 instance.get_ticks(states[0].instigator_origin_id, states[0].selector_id) if states else []
             )
-            assert not [tick.error for tick in ticks if tick.error]
+            assert not any(tick.error for tick in ticks), "".join(str(tick.error) for tick in ticks)
             return any(tick.skip_reason == "All is current." for tick in ticks)
 
         wait_until(skipped_as_current, seconds=300)

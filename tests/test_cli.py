@@ -62,7 +62,8 @@ def test_run_covers_every_partition_and_keeps_ordinary_values(work, server):
             'following?\n\t["notes"]',
         ),
         (
-            'ld.llm_asset("a", prompt="{{ b }}", model=model), ld.llm_asset("b", prompt="{{ a }}", model=model)',
+            'ld.llm_asset("a", prompt="{{ b }}", model=model), '
+            'ld.llm_asset("b", prompt="{{ a }}", model=model)',
             "cycle",
         ),
         ('ld.llm_asset("a", prompt="{{ a }}", model=model)', "depends on itself"),

@@ -61,10 +61,10 @@ def test_each_way_to_edit_makes_an_attributed_version_without_a_call(memo, serve
     memo.lineage(
         "edit", "risks", "--file", memo.write("mine.md", "From a file"), "-m", "Agreed", "-m", "defs"
     )
-    editor = memo.write("editor.py", "import sys; open(sys.argv[1], 'a').write(', then an editor')")
+    editor = memo.write("editor.py", "import sys; open(sys.argv[1], 'a').write('and an editor')")
     monkeypatch.setenv("VISUAL", f"{sys.executable} {editor}")
     memo.lineage("edit", "risks")
-    assert memo.artifact("risks.md") == "From a file, then an editor"
+    assert memo.artifact("risks.md") == "From a file\nand an editor"
     causes = [version["causes"] for version in memo.json("log", "risks")["versions"]]
     assert causes == [["edited by editor"], ["edited by editor (Agreed)"], ["first version"]]
     assert len(server.requests) == 3

@@ -1,3 +1,5 @@
+import shutil
+
 import tiktoken
 
 import lineage_dagster as ld
@@ -85,10 +87,10 @@ def test_partitions_are_planned_one_by_one(work):
     }
 
 
-def test_a_run_fills_a_new_dagster_instance_for_free(work, monkeypatch, tmp_path):
+def test_a_run_fills_a_new_dagster_instance_for_free(work, monkeypatch, tmp_path, empty_instance):
     work.define_memo()
     work.lineage("run")
-    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
+    monkeypatch.setenv("DAGSTER_HOME", str(shutil.copytree(empty_instance, tmp_path / "new")))
     work.lineage("plan", "--check")
     assert {line.split()[0] for line in work.lineage("run").stderr.splitlines()} >= {"read", "reused"}
 

@@ -1,6 +1,6 @@
 """A schedule, a sensor and an automation condition that keep assets up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
@@ -39,13 +39,13 @@ def update_schedule(
         >>> nightly = update_schedule("0 2 * * *", execution_timezone="Europe/Paris")
     """
 
-    def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+    def tick(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         if _is_busy(context):
-            return dg.SkipReason(_BUSY)
+            yield dg.SkipReason(_BUSY)
+            return
         session, assets, found = _look(context, selection)
-        return _requests(assets, found, found.due, tags_of(session.settings)) or dg.SkipReason(
-            "All is current."
-        )
+        requests = _requests(assets, found, found.due, tags_of(session.settings))
+        yield from requests or [dg.SkipReason("All is current.")]
 
     return dg.ScheduleDefinition(
         name=name,
@@ -106,7 +106,8 @@ def when_changed() -> "dg.AutomationCondition[Any]":
 
     Example:
         >>> import lineage_dagster as ld
-        >>> joke = ld.llm_asset("joke", prompt="A joke", model=ld.Model("m"), automation_condition=when_changed())
+        >>> model = ld.Model("gpt-4o-mini")
+        >>> joke = ld.llm_asset("joke", prompt="A joke", model=model, automation_condition=when_changed())
     """
     on = dg.AutomationCondition
     changed = (

@@ -31,9 +31,8 @@ def export(project: "Project", folder: Path, selection: str | None, history: boo
         names = {key.to_user_string() for key in keys | project.assets.ancestors(keys)}
     bundle = gather(project.store, names, history=history)
     write_bundle(bundle, folder)
-    click.echo(
-        f"Exported {counted(len(bundle.heads), 'result')} and {counted(len(bundle.choices), 'answer')} to {folder}"
-    )
+    results, answers = counted(len(bundle.heads), "result"), counted(len(bundle.choices), "answer")
+    click.echo(f"Exported {results} and {answers} to {folder}")
 
 
 @click.command("import", epilog=example("import bundle"))
@@ -53,9 +52,7 @@ def import_(project: "Project", folder: Path, theirs: bool) -> None:
     for conflict in merge.conflicts:
         click.echo(f"Conflict: {conflict}")
     if merge.conflicts:
-        note(
-            "Yours stay current there. Import again with --theirs to take the bundle's; yours stay in history."
-        )
+        note("Yours stay current. Import again with --theirs to take the bundle's; yours stay in history.")
         raise SystemExit(1)
 
 

@@ -24,7 +24,8 @@ def tree_lines(versions: dict[str, dict[str, Any]]) -> Iterator[str]:
             continue
         seen.add(link["version"])
         how = "edited by" if version["edited"] else "read from" if version["kind"] == "source" else "made by"
-        yield f"{indent}{name}  {short(version['version'])}  {how} {version['author']}, {version['created'][:19]}"
+        origin = f"{how} {version['author']}, {version['created'][:19]}"
+        yield f"{indent}{name}  {short(version['version'])}  {origin}"
         if version["counts"] and not version["trail"]:
             tally = ", ".join(counted(number, kind) for kind, number in version["counts"].items())
             yield f"{indent}  │ {tally}; --row shows one row's request"

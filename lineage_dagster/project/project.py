@@ -17,6 +17,8 @@ from lineage_dagster.files.text import write_atomically
 from lineage_dagster.project.finding import find_target
 from lineage_dagster.project.loading import load_definitions, resolve_graph
 
+_PLAIN_INSTANCE = b"telemetry:\n  enabled: false\n"
+
 
 class Project(ExitStack):
     def __init__(self, defs: dg.Definitions) -> None:
@@ -81,6 +83,5 @@ class Project(ExitStack):
         root = self.session.settings.root
         home, config = root / ".lineage" / "dagster", root / "dagster.yaml"
         home.mkdir(parents=True, exist_ok=True)
-        if config.is_file():
-            write_atomically(home / config.name, config.read_bytes())
+        write_atomically(home / config.name, config.read_bytes() if config.is_file() else _PLAIN_INSTANCE)
         return home

@@ -86,9 +86,10 @@ def _rehash(connection: sa.Connection) -> tuple[Checked, dict[str, str]]:
             continue
         try:
             data = zlib.decompress(data) if compressed else data
+            is_intact = digest_bytes(kind, data) == name
         except zlib.error:
-            data = None
-        if data is None or digest_bytes(kind, data) != name:
+            is_intact = False
+        if not is_intact:
             altered[name] = "value"
         else:
             # Only requests and trails hold links, so the rest need not stay in memory.

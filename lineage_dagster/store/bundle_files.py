@@ -145,7 +145,8 @@ def _checked_files(folder: Path) -> dict[str, bytes]:
         manifest = json.loads(written)
         if manifest["format"] > BUNDLE_FORMAT:
             raise StoreError(
-                f"{folder / _MANIFEST} has format {manifest['format']}, from a newer release. Upgrade lineage_dagster."
+                f"{folder / _MANIFEST} has format {manifest['format']}, from a newer release. "
+                "Upgrade lineage_dagster."
             )
         listed = dict(manifest["files"])
         is_whole = manifest["digest"] == digest("bundle", listed) and written == _manifest_bytes(manifest)
