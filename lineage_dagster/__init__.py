@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lineage_dagster.assets.automation import change_sensor, update_schedule, when_changed
     from lineage_dagster.assets.definitions import definitions
-    from lineage_dagster.assets.factories import file_asset, function_asset, llm_asset
+    from lineage_dagster.assets.factories import file_asset, function_asset, llm_asset, llm_map_asset
     from lineage_dagster.assets.io_manager import LineageIOManager
     from lineage_dagster.assets.resource import LineageResource
     from lineage_dagster.engine.llm import LLM
@@ -26,12 +26,14 @@ __all__ = [
     "file_asset",
     "function_asset",
     "llm_asset",
+    "llm_map_asset",
     "update_schedule",
     "when_changed",
 ]
 
 # Names load on first use, so that `lineage --help` does not wait for Dagster to import.
 _HOMES = {
+    "llm_map_asset": "assets.factories",
     "LLM": "engine.llm",
     "LineageError": "errors",
     "LineageIOManager": "assets.io_manager",

@@ -45,7 +45,9 @@ def update_schedule(
             return
         session, assets, found = _look(context, selection)
         requests = _requests(assets, found, found.due, tags_of(session.settings))
-        yield from requests or [dg.SkipReason("All is current.")]
+        yield from requests
+        if not requests:
+            yield dg.SkipReason("All is current.")
 
     return dg.ScheduleDefinition(
         name=name,

@@ -20,6 +20,7 @@ from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.steps import Step
+from lineage_dagster.spec.values import Value
 
 PROGRESS_PREFIX = "Progress: "
 
@@ -67,16 +68,16 @@ def _input(name: str, source: Source, loaded: Any, for_many_partitions: bool) ->
         return loaded.as_input(name, partitions, source.fan_in)
     asset = source.addresses[0].asset if source.addresses else name
     if partitions == [""]:
-        return ForeignInput.of(name, Address(asset), loaded)
+        return ForeignInput.holding(name, Address(asset), loaded)
     if for_many_partitions:
         raise UsageError(
             f"{asset} is an ordinary partitioned asset. Run its readers one partition at a time."
         )
     if not source.fan_in:
-        return ForeignInput.of(name, source.addresses[0], loaded)
+        return ForeignInput.holding(name, source.addresses[0], loaded)
     if isinstance(loaded, dict) and loaded.keys() == set(partitions):
         loaded = {partition: loaded[partition] for partition in partitions}  # Dagster's order varies
-    return ForeignInput.of(name, Address(asset), loaded)
+    return ForeignInput.holding(name, Address(asset), loaded)
 
 
 def _produce(context: dg.AssetExecutionContext, session: RunSession, work: Work[Step]) -> Outcome:
@@ -96,11 +97,11 @@ def _produce(context: dg.AssetExecutionContext, session: RunSession, work: Work[
 def _output(context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcome]) -> "dg.Output[Any]":
     if len(outcomes) == 1:
         [outcome] = outcomes
-        value, data_version = step.contract.native(outcome.value), outcome.draft.data_version
+        value, data_version = _native(step, outcome.value), outcome.draft.data_version
         shown = metadata.of_outcome(outcome, step)
     else:
         # Dagster takes one data version for a whole range of partitions.
-        value = {one.draft.partition: step.contract.native(one.value) for one in outcomes}
+        value = {one.draft.partition: _native(step, one.value) for one in outcomes}
         data_version, shown = digest("range", [one.draft.data_version for one in outcomes]), {}
         for outcome in outcomes:
             context.add_asset_metadata(
@@ -108,3 +109,7 @@ def _output(context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcom
             )
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         return dg.Output(value, data_version=dg.DataVersion(data_version), metadata=shown)
+
+
+def _native(step: Step, value: Value) -> Any:
+    return step.contract.native(value) if step.result_model else value.native()

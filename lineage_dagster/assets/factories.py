@@ -9,9 +9,10 @@ from typing import Any
 import dagster as dg
 
 from lineage_dagster.assets.caller_folder import caller_folder
-from lineage_dagster.assets.step_asset import Ins, Key, asset_key, step_asset
+from lineage_dagster.assets.step_asset import Ins, Key, Upstream, asset_key, step_asset
 from lineage_dagster.errors import DefinitionError, LineageError
 from lineage_dagster.spec.contract import Contract, Schema, Validator
+from lineage_dagster.spec.map_step import ROW, MapStep
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.recovery import Recovery
 from lineage_dagster.spec.steps import FileStep, FunctionStep, OnConflict, PromptStep
@@ -77,6 +78,61 @@ def llm_asset(
             *templates, Contract(schema, validators, allow_truncated), model, recovery, on_conflict
         )
     return step_asset(key, step, ins, options)
+
+
+def llm_map_asset(
+    key: Key,
+    *,
+    over: Upstream,
+    id_column: str,
+    prompt: str | Path,
+    model: Model,
+    concurrency: int = 16,
+    max_failed_rows: int = 0,
+    column_prefix: str = "",
+    system: str | Path | None = None,
+    schema: Schema | None = None,
+    validators: Sequence[Validator] = (),
+    allow_truncated: bool = False,
+    recovery: Recovery | None = None,
+    on_conflict: OnConflict = "fail",
+    ins: Ins | None = None,
+    base_dir: str | Path | None = None,
+    **options: Any,
+) -> dg.AssetsDefinition:
+    """One prompt for each row of a table, as one asset. Only rows whose prompt changed cost a call.
+
+    The result has the input's rows and columns, then the schema's fields (or `output`), then `error`.
+    The arguments that are not listed here are those of `llm_asset`, and apply to each row.
+
+    Args:
+        over: The asset that holds the table: a `table_asset`, or any that returns a DataFrame.
+        id_column: The column that tells the rows apart. Edits stay with their row by it.
+        prompt: A Jinja template that reads `row`, or the `Path` of one.
+        concurrency: The most rows in flight at once.
+        max_failed_rows: Publish with up to this many rows that have an `error` and no answer.
+        column_prefix: Put before the names of the added columns, so that two steps can be chained.
+
+    Example:
+        >>> labels = llm_map_asset(
+        ...     "labels", over="tickets", id_column="id", prompt="Classify: {{ row.body }}", model=Model("m")
+        ... )
+        >>> labels.dependency_keys
+        {AssetKey(['tickets'])}
+    """
+    with declaring(key):
+        step = MapStep(
+            *_templates(prompt, system, base_dir),
+            Contract(schema, validators, allow_truncated),
+            model,
+            recovery,
+            on_conflict,
+            id_column=id_column,
+            concurrency=concurrency,
+            max_failed_rows=max_failed_rows,
+            column_prefix=column_prefix,
+        )
+    return step_asset(key, step, {**(ins or {}), ROW: over}, options)
 
 
 def function_asset(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
+import pydantic
 
 from lineage_dagster.assets.failure import as_failure
 from lineage_dagster.assets.graph import is_fan_in, step_in
@@ -13,9 +14,8 @@ from lineage_dagster.engine.publish import ordinary_outcome, publish
 from lineage_dagster.engine.work import Input
 from lineage_dagster.errors import DefinitionError, StoreError
 from lineage_dagster.spec.address import Address
-from lineage_dagster.spec.contract import Contract
 from lineage_dagster.spec.values import Value
-from lineage_dagster.store.records import Link, Version
+from lineage_dagster.store.records import Version
 
 STEP_TAG = "lineage/kind"
 """On the ops of our own steps, which want to know the versions that they read."""
@@ -41,12 +41,10 @@ class Stored:
     """The versions that were loaded for one input, by partition."""
 
     loaded: dict[str, tuple[Version, Value]]
-    contract: Contract
+    model: type[pydantic.BaseModel] | None
 
     def as_input(self, name: str, partitions: list[str], fan_in: bool) -> Input:
-        chosen = [self.loaded[partition] for partition in partitions]
-        links = [Link(name, *version.address, version.digest, value.digest) for version, value in chosen]
-        return Input(links, [value for _, value in chosen], fan_in, self.contract.model)
+        return Input.of(name, [self.loaded[partition] for partition in partitions], fan_in, self.model)
 
 
 class _Manager(dg.IOManager):
@@ -70,7 +68,7 @@ class _Manager(dg.IOManager):
         with as_failure():
             step = step_in(context.upstream_output.definition_metadata if context.upstream_output else None)
             loaded = {address.partition: self._load(address) for address in _addresses(context)}
-            stored = Stored(loaded, step.contract if step else Contract())
+            stored = Stored(loaded, step.result_model if step else None)
             if _reader_is_ours(context):
                 return stored
             partitions = list(loaded)

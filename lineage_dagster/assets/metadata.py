@@ -9,6 +9,7 @@ import dagster as dg
 from lineage_dagster.engine.caller import Meter
 from lineage_dagster.engine.copy_format import to_text
 from lineage_dagster.engine.work import Outcome
+from lineage_dagster.spec.schema import JSON_TYPES
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps import ModelStep, Step
 from lineage_dagster.spec.table import Table, cell_text
@@ -17,7 +18,6 @@ from lineage_dagster.spec.values import Value
 _PREVIEW_CHARACTERS = 4000
 _PREVIEW_ROWS = 10
 _MOST_INPUTS = 100
-_TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def of_outcome(outcome: Outcome, step: Step) -> dict[str, Any]:
@@ -34,6 +34,9 @@ def of_outcome(outcome: Outcome, step: Step) -> dict[str, Any]:
         metadata |= of_meters([outcome.meter])
     if draft.edit:
         metadata["edited_by"] = draft.author
+    if draft.kind == "map":
+        edited = sum(entry.kind == "edit" for entry in outcome.entries)
+        metadata |= {"failed_rows": draft.failed_rows, "edited_rows": edited}
     if draft.kind == "llm":
         metadata["request_hash"] = draft.basis
     if draft.inputs:
@@ -83,7 +86,7 @@ def _table_preview(value: Value) -> dict[str, Any]:
     columns = []
     for index, name in enumerate(top.columns):
         first = next((row[index] for row in top.rows if row[index] is not None), "")
-        columns.append(dg.TableColumn(name, top.types.get(name) or _TYPE_NAMES.get(type(first), "json")))
+        columns.append(dg.TableColumn(name, top.types.get(name) or JSON_TYPES[type(first)]))
     lines = [top.columns, ["---"] * len(top.columns), *top.rows]
     cells = ((" ".join(cell_text(cell).split())[:120].replace("|", "\\|") for cell in line) for line in lines)
     return {

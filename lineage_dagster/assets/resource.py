@@ -16,6 +16,7 @@ RESOURCE_KEY = "lineage"
 IO_MANAGER_KEY = "lineage_io_manager"
 
 TAG_PREFIX = "lineage/"
+SHARED_CAPS_TAG = f"{TAG_PREFIX}shares_caps_with"
 SETTINGS_ON_RUNS = ("namespace", "mode", "budget_usd", "max_calls")
 """These may be set by run tags, which reach workers that the launcher's environment does not."""
 
@@ -54,6 +55,7 @@ def settings_of(resource: LineageResource, tags: Mapping[str, str]) -> Settings:
         field = getattr(resource, name)
         given[name] = field.get_value() if hasattr(field, "get_value") else field  # dg.EnvVar
     given |= {name: tags[TAG_PREFIX + name] for name in SETTINGS_ON_RUNS if TAG_PREFIX + name in tags}
+    given["shares_caps_with"] = tags.get(SHARED_CAPS_TAG)
     return Settings.resolve(given, find_root(Path(resource.defined_in or ".")))
 
 

@@ -15,7 +15,8 @@ from lineage_dagster.errors import DefinitionError, did_you_mean
 from lineage_dagster.spec.steps import ModelStep, Step
 
 Key = str | Sequence[str] | dg.AssetKey
-Ins = Mapping[str, Key | dg.AssetsDefinition | dg.AssetSpec | dg.AssetIn]
+Upstream = Key | dg.AssetsDefinition | dg.AssetSpec | dg.AssetIn
+Ins = Mapping[str, Upstream]
 
 _OPTIONS_THAT_WE_SET = (
     "name",

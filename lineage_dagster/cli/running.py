@@ -14,15 +14,30 @@ if TYPE_CHECKING:
 _COLOURS = {"called": "yellow", "edited": "cyan", "failed": "red", "skipped": "red"}
 
 
-@click.command(epilog=example("run", "run --select '*memo'"))
+@click.command(epilog=example("run", "run --select '*memo'", "run --select labels --limit 20"))
 @select_option
 @partition_option
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Print the first N rows of each table without publishing it. The answers count later.",
+)
 @with_project
-def run(project: "Project", selection: str | None, partition: str) -> None:
+def run(project: "Project", selection: str | None, partition: str, limit: int | None) -> None:
     """Bring assets up to date."""
-    from lineage_dagster.project import running
+    from lineage_dagster.engine.copy_format import table_text
+    from lineage_dagster.project import running, trying
 
-    finish(running.run(project, selection, partition or None, listener()))
+    if limit is None:
+        finish(running.run(project, selection, partition or None, listener()))
+        return
+    reports = []
+    for report, table in trying.try_rows(project, selection, partition or None, limit, listener()):
+        reports.append(report)
+        if table:
+            click.echo(table_text(table), nl=False)
+    finish(reports, err=True)
 
 
 def listener() -> "Listener":
@@ -31,13 +46,14 @@ def listener() -> "Listener":
     return Listener(_print_step, note)
 
 
-def finish(reports: "list[StepReport]") -> None:
+def finish(reports: "list[StepReport]", err: bool = False) -> None:
     spent, saved = (sum((getattr(one, side) for one in reports), Spend()) for side in ("spent", "saved"))
     failed = sum(report.status == "failed" for report in reports)
     skipped = sum(report.status == "skipped" for report in reports)
     click.echo(
         f"{counted(spent.calls, 'call')}, {saved.calls:,} reused; {spent.cost} spent, {saved.cost} saved"
-        + (f"; {failed:,} failed, {skipped:,} skipped" if failed or skipped else "")
+        + (f"; {failed:,} failed, {skipped:,} skipped" if failed or skipped else ""),
+        err=err,
     )
     if failed or skipped:
         raise SystemExit(1)

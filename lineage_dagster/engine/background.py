@@ -1,6 +1,7 @@
 """One event loop in a thread, on which all of a run's calls overlap."""
 
 import asyncio
+import concurrent.futures
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Generic, TypeVar
@@ -15,9 +16,16 @@ class BackgroundLoop:
         self._thread = threading.Thread(target=self._loop.run_forever, name="lineage-calls", daemon=True)
         self._thread.start()
 
-    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    def wait(
+        self,
+        coroutine: Coroutine[Any, Any, T],
+        every: float | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> T:
         future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         try:
+            while every and not concurrent.futures.wait([future], every).done:
+                meanwhile()
             return future.result()
         finally:
             future.cancel()  # only has an effect when the wait was interrupted

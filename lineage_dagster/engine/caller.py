@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from lineage_dagster.engine.background import Batcher
 from lineage_dagster.llm import prices, tokens
+from lineage_dagster.llm.budget import Budget
 from lineage_dagster.llm.client import Client
+from lineage_dagster.llm.throttle import Throttle
 from lineage_dagster.llm.wire import Completion
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call
@@ -30,8 +32,9 @@ class Meter:
 class Caller:
     """Lives on the background loop."""
 
-    def __init__(self, store: Store, run: str) -> None:
-        self._run = run
+    def __init__(self, store: Store, run: str, budget: Budget) -> None:
+        self._run, self._budget = run, budget
+        self._throttles: dict[tuple[object, ...], Throttle] = {}
         self._lookups = Batcher(store.answers.chosen)
         self._commits = Batcher(store.answers.add)
         self._clients: dict[Model, Client] = {}
@@ -72,12 +75,18 @@ class Caller:
         # Another process may have bought it since the step looked.
         if found := await self.stored(call):
             return found, False
-        model = call.request.frame.model
-        client = self._clients.get(model) or self._clients.setdefault(model, Client(model))
-        completion = await client.complete(call)
+        completion = await self._client(call.request.frame.model).complete(call)
         answer = self._record(call, completion)
         meter.paid.append(answer)
         return await self._commits.submit(Purchase(call.request, answer, completion.reply)), True
+
+    def _client(self, model: Model) -> Client:
+        if model not in self._clients:
+            # A provider's limits are on the model, whatever its seed or temperature.
+            limited = (model.base_url, model.name, model.requests_per_minute, model.tokens_per_minute)
+            throttle = self._throttles.setdefault(limited, Throttle(model))
+            self._clients[model] = Client(model, self._budget, throttle)
+        return self._clients[model]
 
     def _record(self, call: Call, completion: Completion) -> Answer:
         model, reply = call.request.frame.model, completion.reply

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from lineage_dagster.engine import explain
 from lineage_dagster.engine.copy_format import to_text
 from lineage_dagster.engine.history import summary
+from lineage_dagster.files.names import column_name
 from lineage_dagster.spec.table import Table
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.records import Decision, Version
@@ -65,7 +66,8 @@ def word_diff(old: str, new: str) -> list[Span]:
 
 def cell_diff(old: Table, new: Table, id_column: str | None) -> Iterator[dict[str, Any]]:
     """Rows that came or went, and each cell that changed. Rows pair by id, else by position."""
-    key = id_column or (new.columns or [""])[0]
+    named = (name for name in new.columns if column_name(name) == id_column)
+    key = next(named, (new.columns or [""])[0])
     sides = [list(table.records()) for table in (old, new)]
     by_id = all(len({str(row.get(key)) for row in rows}) == len(rows) for rows in sides)
     before, after = (

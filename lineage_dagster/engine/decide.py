@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from lineage_dagster.engine.copy_format import to_text
+from lineage_dagster.engine import explain
 from lineage_dagster.engine.history import find_value
 from lineage_dagster.engine.maker import Maker
 from lineage_dagster.engine.session import Session
@@ -36,7 +36,9 @@ def is_new_edit(session: Session, copy: Copy | None, head: Version | None, past:
 def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -> Taken:
     """The edits in a saved working copy. Each rests on what the person was looking at."""
     content, provenance = maker.session.store.content, copy.provenance or {}
-    shown = content.find_value(provenance["content"]) or content.value_of(maker.head)
+    shown = content.find_value(provenance["content"])
+    if shown is None and maker.step.kind != "map":  # another table would make every difference an edit
+        shown = content.value_of(maker.head)
     try:
         edits = maker.edits_in(copy.text, shown)
     except Rejected as problem:
@@ -49,9 +51,9 @@ def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -
     for row, value in edits.items():
         if (current := standing[row].edit) and current.value == value.digest:
             continue
-        if bases[row] == maker.basis(row)[0].digest:
+        if maker.has_row(row) and bases.get(row) == maker.basis(row)[0].digest:
             values += maker.basis(row)
-        fields = {"row": row, "basis": bases[row], "value": value.digest, "working_copy": copy.digest}
+        fields = {"row": row, "basis": bases.get(row), "value": value.digest, "working_copy": copy.digest}
         decisions.append(_decision(maker, "edit", _owner(copy), f"saved in {copy.label}", **fields))
     return decisions, values
 
@@ -112,15 +114,27 @@ def set_aside(session: Session, address: Address, data: bytes, why: str) -> str:
     return f"`lineage show {name.arguments}` prints it."
 
 
+def keep_what_was_not_taken(maker: Maker[ModelStep], data: bytes, label: str) -> None:
+    if maker.not_taken:
+        what = ", ".join(explain.abridged(maker.not_taken))
+        kept = set_aside(maker.session, maker.work.address, data, f"{label} changed {what}")
+        maker.warnings.append(f"Only output cells can be edited, and {label} also had {what}. {kept}")
+        maker.not_taken = []
+
+
 def _written_edits(maker: Maker[ModelStep], instruction: Instruction) -> dict[str, Value]:
     session, address = maker.session, maker.work.address
-    shown = session.store.content.value_of(maker.head)
     if instruction.rollback:
-        text = to_text(find_value(session.store, address, instruction.rollback))
-    else:
-        text = with_lf(instruction.edit or "")
+        try:
+            edits = maker.edits_back_to(find_value(session.store, address, instruction.rollback))
+        except Rejected as problem:
+            raise Stop(f"{address}@{instruction.rollback} cannot be published again: {problem}.") from None
+        return {row: value for row, value in edits.items() if maker.has_row(row)}
+    text = with_lf(instruction.edit or "")
     try:
-        return maker.edits_in(text, shown, instruction.row)
+        edits = maker.edits_in(text, session.store.content.value_of(maker.head), instruction.row)
+        keep_what_was_not_taken(maker, text.encode(), "the edit")
+        return edits
     except Rejected as problem:
         kept = set_aside(session, address, text.encode(), f"an edit that was refused: {problem}")
         raise Stop(
@@ -132,11 +146,9 @@ def _edits_to_resolve(
     maker: Maker[ModelStep], instruction: Instruction, past: Sequence[Decision]
 ) -> dict[str, Decision]:
     """The named row's edit, or the step's own. For a table with no row named, those in conflict."""
-    edits = {
-        row: one.edit
-        for row, one in standings(past).items()
-        if one.edit and (row == instruction.row or (not instruction.row and maker.moved_under(row, one)))
-    }
+    standing, row = standings(past), instruction.row
+    named = standing[row].edit
+    edits = {row: named} if named else {} if row else maker.conflicts(standing)
     if not edits:
         raise UsageError(f"{maker.work.address} has no edit to resolve. `lineage plan` lists conflicts.")
     return edits

@@ -1,20 +1,23 @@
 """The forecast for a changed step whose inputs are known, from its rendered requests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from lineage_dagster.engine import decide, estimate
+from lineage_dagster.engine import decide, estimate, explain
 from lineage_dagster.engine.forecast import Forecast, State
 from lineage_dagster.engine.ladder import Ladder, Question
 from lineage_dagster.engine.maker import Maker, PromptMaker
+from lineage_dagster.engine.rows.foresight import foresee
+from lineage_dagster.engine.rows.maker import RowsMaker
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.standing import Standing, standings
 from lineage_dagster.engine.working_copies import Copy
+from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.request import Request
-from lineage_dagster.spec.spend import Spend
+from lineage_dagster.spec.spend import Spend, counted
 from lineage_dagster.spec.steps import ModelStep
 from lineage_dagster.spec.values import Value
-from lineage_dagster.store.records import Decision, Version
+from lineage_dagster.store.records import Decision
 
 _VERSIONS_SEARCHED = 20
 
@@ -32,29 +35,38 @@ class Foresight:
     def of(self, maker: Maker[ModelStep], decisions: Sequence[Decision], saved: Copy | None) -> Forecast:
         step, address = maker.step, maker.work.address
         checks_need_python = step.contract.runs_user_code
-        maker.contract = step.contract.without_user_code()
+        maker.contract, maker.unstored = step.contract.without_user_code(), self.values
         if saved:
             new, values = decide.saved_edits(maker, saved, decisions)
             self.values |= {value.digest: value for value in values}
             decisions = [*decisions, *new]
-        standing = standings(decisions)[""]
-        if standing.edit:
-            forecast = self._edited(maker, standing, standing.edit)
-            # The user's own checks could still refuse or reshape what was just saved.
-            forecast.presumed = bool(saved) and checks_need_python
-            return forecast
+        by_row = standings(decisions)
+        if step.on_conflict == "fail" and (conflicts := maker.conflicts(by_row)):
+            return _in_conflict(address, list(conflicts.values()))
+        # The user's own checks could still refuse or reshape what was just saved.
+        presumed = bool(saved) and checks_need_python
+        if isinstance(maker, RowsMaker):
+            return replace(self._rows(maker, by_row), presumed=presumed)
+        if edit := by_row[""].edit:
+            return Forecast(address, State.EDITED, content=edit.value, presumed=presumed)
         if isinstance(maker, PromptMaker):
-            return self._prompt(maker, standing)
+            return self._prompt(maker, by_row[""])
         possible = estimate.without_inputs(step, maker.head)
         state = State.UNKNOWN if step.kind == "function" else State.MAY_CALL
         return Forecast(address, state, possible=possible, most_calls=step.most_calls)
 
-    def _edited(self, maker: Maker[ModelStep], standing: Standing, edit: Decision) -> Forecast:
-        address = maker.work.address
-        if maker.moved_under("", standing) and maker.step.on_conflict == "fail":
-            fix = f"settle {edit.author}'s edit with `lineage resolve {address.arguments} --keep|--drop`"
-            return Forecast(address, State.CONFLICT, [fix])
-        return Forecast(address, State.EDITED, content=edit.value)
+    def _rows(self, maker: RowsMaker, by_row: Mapping[str, Standing]) -> Forecast:
+        filled, unsure = foresee(maker, by_row)
+        total = counted(len(maker.sheet.positions), "row")
+        if filled.missing or unsure:
+            missing = [maker.question(row, by_row) for row in filled.missing]
+            forecast = self._calling(maker, missing, [maker.question(row, by_row).request for row in unsure])
+            forecast.reasons.insert(0, f"{len(missing):,} of {total} without an answer")
+            return replace(forecast, saved=filled.saved)
+        value = Value.of(maker.table(filled, maker.sheet.positions))
+        self.values[value.digest] = value
+        reasons = [f"{total}, all stored or edited"]
+        return Forecast(maker.work.address, State.REUSED, reasons, content=value.digest, saved=filled.saved)
 
     def _prompt(self, maker: PromptMaker, standing: Standing) -> Forecast:
         step, address = maker.step, maker.work.address
@@ -76,7 +88,7 @@ class Foresight:
         for version, _ in zip(
             store.versions.history(maker.work.address), range(_VERSIONS_SEARCHED), strict=False
         ):
-            if same_checks(version, maker.step) and first in {
+            if version.has_checks_of(maker.step) and first in {
                 one.record for one in store.content.trail(version)
             }:
                 return store.content.find_value(version.value)
@@ -111,8 +123,8 @@ class Foresight:
         return forecast
 
 
-def same_checks(version: Version, step: ModelStep) -> bool:
-    return all(
-        version.parts.get(name) == step.part_digests.get(name)
-        for name in ("schema", "validators", "allow_truncated")
-    )
+def _in_conflict(address: Address, edits: list[Decision]) -> Forecast:
+    rows = ", ".join(explain.abridged([edit.row for edit in edits]))
+    what = f"{edits[0].author}'s edit" + (f" of row {rows}" if rows else "")
+    fix = f"settle {what} with `lineage resolve {address.arguments} --keep|--drop`"
+    return Forecast(address, State.CONFLICT, [fix])

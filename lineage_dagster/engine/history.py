@@ -31,7 +31,7 @@ def find_version(store: Store, address: Address, name: str | None = None) -> Ver
     )
 
 
-def find_value(store: Store, address: Address, name: str | None = None, row: str = "") -> Value:
+def find_value(store: Store, address: Address, name: str | None = None) -> Value:
     """A version's value, or text that was stored for this asset without being published."""
     for decision in store.decisions.on(address) if name else ():
         if decision.value and _starts(decision.value, str(name)):

@@ -1,14 +1,17 @@
 """What every kind of model step offers to the engine, and the way of those with a single value."""
 
 import json
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from lineage_dagster.engine import explain
+from lineage_dagster.engine.copy_format import to_text
 from lineage_dagster.engine.ladder import Question
 from lineage_dagster.engine.llm import LLM
+from lineage_dagster.engine.saved_tables import whole_table
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.standing import Standing
 from lineage_dagster.engine.work import Made, Work
@@ -26,6 +29,11 @@ class Maker(ABC, Generic[S]):
     def __init__(self, session: Session, work: Work[S], head: Version | None) -> None:
         self.session, self.work, self.step, self.head = session, work, work.step, head
         self.contract = work.step.contract
+        self.unstored: Mapping[str, Value] = {}
+        """Edits that a plan has read from working copies, which it may not write to the store."""
+        self.warnings: list[str] = []
+        self.not_taken: list[str] = []
+        """What a person changed in the last text given to `edits_in` that cannot be an edit."""
 
     @abstractmethod
     def basis(self, row: str) -> Sequence[Value]:
@@ -43,29 +51,61 @@ class Maker(ABC, Generic[S]):
     def make(self, standings: Mapping[str, Standing]) -> Made:
         """The step's value, honouring people's decisions."""
 
-    def moved_under(self, row: str, standing: Standing) -> bool:
-        """Whether the row's edit was made on something other than what stands now."""
-        return self.basis(row)[0].digest not in standing.edit_fits
+    def edits_back_to(self, earlier: Value) -> dict[str, Value]:
+        """By row, the edits that bring an earlier value back. Raises `Rejected`."""
+        return self.edits_in(to_text(earlier), earlier)
 
-    def conflict(self, edit: Decision, row: str = "") -> str:
+    def has_row(self, row: str) -> bool:
+        return not row
+
+    def edits(self, standings: Mapping[str, Standing]) -> dict[str, Decision]:
+        """By row, the edits in force. That of a row which is gone waits for it to come back."""
+        return {row: one.edit for row, one in standings.items() if one.edit and self.has_row(row)}
+
+    def conflicts(self, standings: Mapping[str, Standing]) -> dict[str, Decision]:
+        """By row, the edits that were made on something other than what stands now."""
+        edits = self.edits(standings).items()
+        return {row: edit for row, edit in edits if self.basis(row)[0].digest not in standings[row].edit_fits}
+
+    def refuse_conflicts(self, standings: Mapping[str, Standing]) -> None:
+        conflicts = list(self.conflicts(standings).values())
+        if not conflicts:
+            return
+        said = self._in_words(conflicts[0])
+        if others := [edit.row for edit in conflicts[1:]]:
+            said += f"\nThe same goes for row {', '.join(explain.abridged(others))}."
+        if self.step.on_conflict == "keep":
+            self.warnings.append(f'{said}\nIt is kept because on_conflict="keep".')
+            return
+        command = f"lineage resolve {self.work.address.arguments}"
+        raise Stop(
+            f"{said}\nThe edit is intact. Run `{command} --keep` to keep it, or `{command} --drop` to let "
+            f"the model answer.{' Add --row to settle one row at a time.' if others else ''}"
+        )
+
+    def edited_value(self, edit: Decision) -> Value:
+        """An edit's value, which must pass the contract as that is now."""
+        value = self.unstored.get(str(edit.value)) or self.session.store.content.value(str(edit.value))
+        try:
+            return self.contract.parse(value.data.decode()) if self.contract.parts else value
+        except Rejected as problem:
+            row = f" --row {shlex.quote(edit.row)}" if edit.row else ""
+            raise Stop(
+                f"{edit.author}'s edit no longer passes the contract: {problem}. It is intact. Edit it "
+                f"again, or run `lineage resolve {self.work.address.arguments}{row} --drop`."
+            ) from None
+
+    def _in_words(self, edit: Decision) -> str:
         """Says that the ground under an edit has moved, and how."""
         content = self.session.store.content
         reasons = explain.changes(content, self.head, self.step, self.work.links) if self.head else []
-        now, *shared = self.basis(row)
-        old = explain.stored_messages(content, content.find_value(edit.basis))
-        content_now = explain.stored_messages(content, now, shared)
-        where = f"row {row} of {self.work.address}" if row else self.work.address
+        now, *shared = self.basis(edit.row)
+        before = explain.stored_messages(content, content.find_value(edit.basis))
+        after = explain.stored_messages(content, now, shared)
+        where = f"row {edit.row} of {self.work.address}" if edit.row else self.work.address
         return (
             f"{edit.author}'s edit of {where} was made before a change"
-            f"{': ' if reasons else ''}{', '.join(reasons)}.{explain.request_diff(old, content_now)}"
-        )
-
-    def conflict_error(self, conflict: str, row: str = "") -> Stop:
-        command = f"lineage resolve {self.work.address.arguments}"
-        hint = " Add --row to settle one row at a time." if row else ""
-        return Stop(
-            f"{conflict}\nThe edit is intact. Run `{command} --keep` to keep it, "
-            f"or `{command} --drop` to let the model answer.{hint}"
+            f"{': ' if reasons else ''}{', '.join(reasons)}.{explain.request_diff(before, after)}"
         )
 
 
@@ -80,6 +120,9 @@ class WholeMaker(Maker[S]):
         return {"": provenance["basis"]}
 
     def edits_in(self, text: str, shown: Value | None, row: str = "") -> dict[str, Value]:
+        self._no_rows(row)
+        if shown and shown.kind == "table" and self.step.kind == "function":
+            return {"": Value.of(whole_table(text, shown.plain()))}
         if shown and shown.kind == "json" and self.contract.schema is None and self.step.kind != "llm":
             try:
                 return {"": Value.of(json.loads(text))}
@@ -88,34 +131,16 @@ class WholeMaker(Maker[S]):
         return {"": self.contract.parse(text)}
 
     def make(self, standings: Mapping[str, Standing]) -> Made:
-        standing, basis = standings[""], self.basis("")
-        made = (
-            self._edited(standing, standing.edit)
-            if standing.edit
-            else self.generate(standing.sample(basis[0].digest))
-        )
+        self.refuse_conflicts(standings)
+        edit, basis = standings[""].edit, self.basis("")
+        if edit:
+            entry = Entry("", "edit", edit.basis or "", edit.digest)
+            made = Made(self.edited_value(edit), entries=[entry], edit=edit)
+        else:
+            made = self.generate(standings[""].sample(basis[0].digest))
         made.basis = basis[0].digest
         made.values += basis
         return made
-
-    def _edited(self, standing: Standing, edit: Decision) -> Made:
-        warnings = []
-        if self.moved_under("", standing):
-            if self.step.on_conflict == "fail":
-                raise self.conflict_error(self.conflict(edit))
-            warnings.append(f'{self.conflict(edit)}\nIt is kept because on_conflict="keep".')
-        value = self.session.store.content.value(str(edit.value))
-        if self.contract.parts:
-            try:
-                self.contract.parse(value.data.decode())
-            except Rejected as problem:
-                raise Stop(
-                    f"{edit.author}'s edit no longer passes the contract: {problem}. It is intact. Edit it "
-                    f"again, or run `lineage resolve {self.work.address.arguments} --drop`."
-                ) from None
-        return Made(
-            value, entries=[Entry("", "edit", edit.basis or "", edit.digest)], edit=edit, warnings=warnings
-        )
 
     def _no_rows(self, row: str) -> None:
         if row:

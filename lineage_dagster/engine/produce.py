@@ -4,6 +4,7 @@ from typing import Any
 
 from lineage_dagster.engine import decide, explain
 from lineage_dagster.engine.maker import FunctionMaker, Maker, PromptMaker
+from lineage_dagster.engine.rows.maker import RowsMaker
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.standing import decided, standings
 from lineage_dagster.engine.work import Made, Outcome, Work
@@ -12,7 +13,7 @@ from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.steps import FileStep, ModelStep, Step
 from lineage_dagster.store.records import Decision, Version, trail_value
 
-MAKERS: dict[str, type[Maker[Any]]] = {"llm": PromptMaker, "function": FunctionMaker}
+MAKERS: dict[str, type[Maker[Any]]] = {"llm": PromptMaker, "function": FunctionMaker, "map": RowsMaker}
 
 
 def produce(session: Session, work: Work[Any]) -> Outcome:
@@ -36,7 +37,7 @@ def produce(session: Session, work: Work[Any]) -> Outcome:
     outcome = _outcome(
         session, work, made, made.edit.author if made.edit else work.step.model.name, decided(decisions)
     )
-    outcome.copy_seen = copy_seen
+    outcome.copy_seen, outcome.warnings = copy_seen, maker.warnings
     if made.edit:
         outcome.status, reasons = "edited", [_in_words([made.edit])]
     elif work.meter.paid:
@@ -86,6 +87,7 @@ def _take_decisions(
                     raise
             else:
                 store.decisions.add(new, values)
+                decide.keep_what_was_not_taken(maker, copy.data, copy.label)
                 session.copies.mark_taken(address, copy)
                 decisions += new
     if work.instruction:
@@ -118,7 +120,7 @@ def _outcome(session: Session, work: Work[Step], made: Made, author: str, decisi
     )
     read = [value for one in work.inputs.values() for value in one.values]
     values = [made.value, *trail, *made.values, *step.parts.values(), *read]
-    return Outcome(draft, made.value, values, "read", [], work.meter, made.entries, made.warnings)
+    return Outcome(draft, made.value, values, "read", [], work.meter, made.entries)
 
 
 def _in_words(decisions: list[Decision]) -> str:

@@ -43,7 +43,7 @@ def _is_in_store(session: Session, copy: Copy) -> bool:
         return False
     if copy.is_untouched:  # it may come from a colleague's store, by way of git
         return session.store.content.record(Version, copy.provenance["version"]) is not None
-    return bool(copy.provenance.get("taken") == copy.digest and copy.path.suffix != ".csv")
+    return bool(copy.provenance.get("taken") == copy.digest)
 
 
 def ordinary_outcome(session: Session, address: Address, content: object) -> Outcome:

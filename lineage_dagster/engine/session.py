@@ -10,7 +10,9 @@ from lineage_dagster.engine.ladder import Ladder, Question
 from lineage_dagster.engine.settings import Settings
 from lineage_dagster.engine.working_copies import WorkingCopies
 from lineage_dagster.errors import ReplayMiss
+from lineage_dagster.llm.budget import Budget
 from lineage_dagster.store import Store
+from lineage_dagster.store.budgets import Budgets
 
 
 class Session:
@@ -19,7 +21,11 @@ class Session:
         self.run = run or str(uuid.uuid4())
         self.store = Store(settings.store, settings.namespace)
         self.copies = WorkingCopies(settings.root)
-        self.caller = Caller(self.store, self.run)
+        ledger = Budgets(self.store.database)
+        budget = Budget(
+            ledger, settings.shares_caps_with or self.run, settings.max_calls, settings.budget_usd
+        )
+        self.caller = Caller(self.store, self.run, budget)
         self._loop: BackgroundLoop | None = None
         self._starting = threading.Lock()
 

@@ -20,6 +20,8 @@ class Settings:
     mode: str = "auto"
     budget_usd: Decimal | None = None
     max_calls: int | None = None
+    shares_caps_with: str | None = None
+    """Runs that name the same thing here count against their caps together."""
 
     @classmethod
     def resolve(cls, given: Mapping[str, object], default_root: Path | None) -> "Settings":
@@ -49,6 +51,7 @@ class Settings:
             mode=mode,
             budget_usd=_cap("LINEAGE_BUDGET_USD", setting("budget_usd")),
             max_calls=None if max_calls is None else int(max_calls),
+            shares_caps_with=str(given.get("shares_caps_with") or "") or None,
         )
 
 

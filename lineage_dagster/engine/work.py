@@ -12,6 +12,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.rendering import for_template
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps import Step
+from lineage_dagster.spec.table import Table
 from lineage_dagster.spec.values import Value
 from lineage_dagster.store.records import Decision, Entry, Link, Version
 
@@ -28,8 +29,24 @@ class Input:
     model: type[pydantic.BaseModel] | None = None
     """The Pydantic model that its producer promised."""
 
+    @staticmethod
+    def of(
+        name: str,
+        versions: Sequence[tuple[Version, Value]],
+        fan_in: bool,
+        model: type[pydantic.BaseModel] | None = None,
+    ) -> "Input":
+        links = [Link(name, *version.address, version.digest, value.digest) for version, value in versions]
+        return Input(links, [value for _, value in versions], fan_in, model)
+
     def for_template(self) -> Any:
         return self._shaped(lambda value: for_template(value.plain()))
+
+    def table(self) -> Table | None:
+        plain = self.values[0].plain() if self.values else self.for_template()
+        if isinstance(plain, list) and all(isinstance(record, dict) for record in plain):
+            return Table.from_records(plain)
+        return plain if isinstance(plain, Table) else None
 
     def for_python(self, annotation: Any) -> Any:
         """Instances of the Pydantic model that the reader names, else of the producer's."""
@@ -60,7 +77,7 @@ class ForeignInput(Input):
     problem: str = ""
 
     @classmethod
-    def of(cls, name: str, address: Address, original: Any) -> "ForeignInput":
+    def holding(cls, name: str, address: Address, original: Any) -> "ForeignInput":
         try:
             value = Value.of(original)
         except DataError as error:
@@ -122,7 +139,6 @@ class Made:
     worth: Spend = field(default_factory=Spend)
     edit: Decision | None = None
     failed_rows: int = 0
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from lineage_dagster.engine.copy_format import SUFFIXES, text_digest, to_text
+from lineage_dagster.engine.copy_format import SUFFIXES, text_digest, to_bytes, to_text
 from lineage_dagster.errors import DataError
 from lineage_dagster.files.names import file_name
 from lineage_dagster.files.text import decode, read_bytes, write_atomically
@@ -73,7 +73,7 @@ class WorkingCopies:
         if path.is_file() and (old is None or old.path != path):
             set_aside(self._copy_at(path, None))
         text = to_text(value)
-        data = text.encode()
+        data = to_bytes(text, path.suffix)
         if old is None or (old.path, old.data) != (path, data):
             write_atomically(path, data)
         self._write_provenance(version.address, _provenance_of(version, path.suffix, text_digest(text)))

@@ -3,10 +3,13 @@
 import asyncio
 import itertools
 import random
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
 
 from lineage_dagster.errors import NoAnswer, Stop
+from lineage_dagster.llm.budget import Budget
 from lineage_dagster.llm.failures import Failure
+from lineage_dagster.llm.throttle import Throttle
 from lineage_dagster.llm.wire import Completion, body_of
 from lineage_dagster.spec.model import Model, public_url
 from lineage_dagster.spec.request import Call
@@ -26,8 +29,8 @@ class Unreachable(NoAnswer):
 
 
 class Client:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, budget: Budget, throttle: Throttle) -> None:
+        self._model, self._budget, self._throttle = model, budget, throttle
         self._name = model.name if model._weights else f"{model.name} at {public_url(str(model.base_url))}"
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
@@ -37,8 +40,7 @@ class Client:
         """Raises `NoAnswer` when this request cannot be answered, and `Stop` when none can."""
         body = body_of(call)
         for sends in itertools.count(1):
-            connection = await self._connect()
-            outcome = await connection.send(body)
+            outcome = await self._throttle.send(call.request, lambda: self._send_within_budget(call, body))
             if isinstance(outcome, Completion):
                 return outcome
             await asyncio.sleep(self._wait_after(outcome, sends))
@@ -47,6 +49,21 @@ class Client:
     async def close(self) -> None:
         if self._connection:
             await self._connection.close()
+
+    async def _send_within_budget(self, call: Call, body: dict[str, Any]) -> Completion | Failure:
+        reserved = await self._budget.reserve(call.request)
+        cost: Decimal | None = Decimal(0)
+        try:
+            connection = await self._connect()
+            cost = None  # a request that gets no response may still be billed
+            outcome = await connection.send(body)
+            if isinstance(outcome, Completion):
+                cost = outcome.cost(self._model) if reserved else None
+            elif outcome.status or outcome.unreachable:
+                cost = Decimal(0)
+            return outcome
+        finally:
+            await self._budget.settle(reserved, cost)
 
     def _wait_after(self, failure: Failure, sends: int) -> float:
         """Seconds until the next try. Raises when there is to be none."""

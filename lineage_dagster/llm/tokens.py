@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lineage_dagster.spec.hashing import ordered_json
+from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Request, text_of
 
 if TYPE_CHECKING:
     import tiktoken
+
+REPLY_TOKENS_WITHOUT_A_LIMIT = 1000
 
 _CHARACTERS_PER_TOKEN = 4
 _TOKENS_AROUND_A_MESSAGE = 4
@@ -29,6 +32,17 @@ def count_request(request: Request) -> int:
 
 def estimate_request(request: Request) -> int:
     return sum(map(estimate_text, _texts(request))) + _overhead(request)
+
+
+def most_in_request(request: Request) -> int:
+    """A bound for any tokenizer: no token is shorter than a byte, and JSON's marks cover a chat template."""
+    return sum(len(value.data) for value in request.values)
+
+
+def most_in_reply(model: Model) -> int:
+    """The model's own limit if it has one, else a guess."""
+    limit = model.max_tokens or model.parameters.get("max_completion_tokens")
+    return int(limit or REPLY_TOKENS_WITHOUT_A_LIMIT)
 
 
 def estimate_text(text: str) -> int:

@@ -1,9 +1,12 @@
 """Our canonical requests as Chat Completions bodies, and back."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
+from lineage_dagster.llm import prices
+from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call, Message, Reply
 
 # These hosts refuse `max_tokens` for newer models. Many other servers know no other name.
@@ -18,6 +21,12 @@ class Completion:
     prompt_tokens: int | None
     completion_tokens: int | None
     cached_tokens: int
+
+    def cost(self, model: Model) -> Decimal | None:
+        """None unless both the usage and the price are known."""
+        if self.prompt_tokens is None or self.completion_tokens is None:
+            return None
+        return prices.cost(model, self.prompt_tokens, self.completion_tokens, self.cached_tokens)
 
 
 def body_of(call: Call) -> dict[str, Any]:

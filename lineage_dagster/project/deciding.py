@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from lineage_dagster.engine import decide, history
 from lineage_dagster.engine.copy_format import SUFFIXES, to_text
+from lineage_dagster.engine.rows.sheet import Sheet
 from lineage_dagster.engine.settings import current_author
 from lineage_dagster.engine.standing import standings
 from lineage_dagster.engine.work import Instruction
@@ -11,6 +12,7 @@ from lineage_dagster.errors import UsageError, did_you_mean
 from lineage_dagster.project.project import Project
 from lineage_dagster.project.running import Listener, StepReport, launch
 from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.map_step import MapStep
 from lineage_dagster.spec.steps import ModelStep
 
 
@@ -39,12 +41,14 @@ def text_to_edit(project: Project, address: Address, row: str) -> tuple[str, str
     head, past = store.versions.head(address), store.decisions.on(address)
     if copy and not row and decide.is_new_edit(project.session, copy, head, past):
         return copy.text, copy.path.suffix
-    edit = standings(past)[row].edit
-    value = (
-        store.content.value(edit.value)
-        if edit and edit.value
-        else history.find_value(store, address, row=row)
-    )
+    edit, step = standings(past)[row].edit, project.assets.step(project.assets.keys[address.asset])
+    if edit and edit.value:
+        value = store.content.value(edit.value)
+    else:
+        value = history.find_value(store, address)
+        if row and isinstance(step, MapStep):
+            sheet = Sheet(value.plain(), step.id_column, str(address))
+            value = step.answer_in(sheet.cells(row, step.output_columns))
     return to_text(value), SUFFIXES[value.kind]
 
 

@@ -77,6 +77,9 @@ class Project(ExitStack):
             raise UsageError(
                 f"No selected asset has the partition {partition!r}.{did_you_mean(partition, known)}"
             )
+        return self.survey_of(keys, partition)
+
+    def survey_of(self, keys: set[dg.AssetKey], partition: str | None) -> Survey:
         return survey(self.session, self.assets, self.instance, keys, partition)
 
     def _own_home(self) -> Path:

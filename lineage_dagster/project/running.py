@@ -13,7 +13,7 @@ import dagster as dg
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.compute import PROGRESS_PREFIX
-from lineage_dagster.assets.resource import tags_of
+from lineage_dagster.assets.resource import SHARED_CAPS_TAG, tags_of
 from lineage_dagster.assets.waves import Wave, next_wave
 from lineage_dagster.engine.forecast import State
 from lineage_dagster.engine.graph import Graph
@@ -80,7 +80,7 @@ def launch(
             if failed and address not in reports:
                 report(StepReport(address, "skipped", f"waits for {failed[0]}"))
 
-    tags = tags_of(project.session.settings)
+    tags = tags_of(project.session.settings) | {SHARED_CAPS_TAG: project.session.run}
     while pending:
         wave = next_wave(project.assets, graph, pending)
         _execute(project, wave, tags, config, Listener(report, listener.note))

@@ -19,6 +19,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
 
 _NAMED_PARAMETERS = ("seed", "temperature", "max_tokens")
+_LIMITS = ("timeout", "requests_per_minute", "tokens_per_minute")
 _OUR_PARAMETERS = ("model", "messages", "stream", "tools", "n", *_NAMED_PARAMETERS)
 
 
@@ -43,6 +44,8 @@ class Model:
             without credentials or query.
         price: Dollars for a million input tokens and a million output tokens, in place of the
             published price.
+        requests_per_minute: The most that one process sends to this model.
+        tokens_per_minute: The same for tokens, read and written.
 
     Example:
         >>> Model("gpt-4o-mini", seed=7, temperature=0).parameters
@@ -61,6 +64,8 @@ class Model:
     timeout: float = 120
     provider: str | None = None
     price: tuple[float, float] | None = None
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
     _weights: Weights | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -112,10 +117,12 @@ class Model:
             if name in (self.params or {}):
                 fix = f"Pass {name}= to Model" if name in _NAMED_PARAMETERS else "Remove it"
                 raise DefinitionError(f"`{name}` cannot be set in params. {fix}.")
-        for name in (*_NAMED_PARAMETERS, "timeout"):
+        for name in (*_NAMED_PARAMETERS, *_LIMITS):
             value = getattr(self, name)
             if value is not None and (isinstance(value, bool) or not isinstance(value, int | float)):
                 raise DefinitionError(f"{name} must be a number, not {value!r}.")
+            if name in _LIMITS and value is not None and value <= 0:
+                raise DefinitionError(f"{name} must be more than 0.")
         if self.price is not None and (len(self.price) != 2 or min(self.price) < 0):
             raise DefinitionError("price takes dollars a million tokens as (input, output).")
         public_url(str(self.base_url))

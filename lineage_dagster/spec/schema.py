@@ -13,6 +13,16 @@ from lineage_dagster.spec.hashing import normalised, ordered_json
 
 JsonSchema = dict[str, Any]
 
+JSON_TYPES: dict[type, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+
 _MAPS_OF_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
 _SCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties")
 
@@ -80,6 +90,16 @@ def is_strict(schema: JsonSchema) -> bool:
         for part in _walk(schema)
         if part.get("type") == "object" or "properties" in part
     )
+
+
+def json_types(schema: Any) -> set[str]:
+    """The types that a value of this schema may have."""
+    if not isinstance(schema, dict):
+        return set(JSON_TYPES.values())
+    if alternatives := schema.get("anyOf") or schema.get("oneOf"):
+        return {kind for one in alternatives for kind in json_types(one)}
+    named = schema.get("type") or [JSON_TYPES[type(option)] for option in schema.get("enum", ())]
+    return {named} if isinstance(named, str) else set(named or JSON_TYPES.values())
 
 
 def pydantic_faults(error: pydantic.ValidationError) -> str:

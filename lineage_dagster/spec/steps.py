@@ -57,6 +57,11 @@ class Step:
         fresh.templates = templates
         return fresh
 
+    @property
+    def result_model(self) -> type[pydantic.BaseModel] | None:
+        """The Pydantic model that its whole value is an instance of."""
+        return self.contract.model
+
     @cached_property
     def part_digests(self) -> dict[str, str]:
         return {name: value.digest for name, value in self.parts.items()}

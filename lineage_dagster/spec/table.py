@@ -1,9 +1,8 @@
 """A table of plain cells, whose bytes depend on no version of pandas or Arrow."""
 
-import csv
 import datetime as dt
-import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -15,6 +14,8 @@ from lineage_dagster.spec.plain import to_plain
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 # Cells that JSON holds as text, and how to read them back. A datetime is also a date, so it is first.
 _TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
@@ -43,6 +44,11 @@ class Table:
             for name, cells in zip(names, columns, strict=True)
         ]
         return cls(names, [list(row) for row in zip(*plain, strict=True)], types)
+
+    @classmethod
+    def from_records(cls, records: list[dict[str, Any]]) -> "Table":
+        names = list({name: None for record in records for name in record})
+        return cls(names, [[record.get(name) for name in names] for record in records])
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame") -> "Table":
@@ -82,12 +88,12 @@ class Table:
         return pd.DataFrame(series)
 
     def to_csv(self, write_cell: Callable[[Any], str] | None = None) -> str:
+        """Quoted here, as the `csv` module's rules differ between Python releases."""
         write = write_cell or cell_text
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(map(write, self.columns))
-        writer.writerows(map(write, row) for row in self.rows)
-        return text.getvalue()
+        lines = (
+            ",".join([_quoted(write(cell)) for cell in row]) or '""' for row in (self.columns, *self.rows)
+        )
+        return "\n".join(lines) + "\n"
 
     def records(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
@@ -97,6 +103,10 @@ def cell_text(cell: Any) -> str:
     if cell is None:
         return ""
     return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _type_of(cells: list[Any]) -> str | None:

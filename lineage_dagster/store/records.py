@@ -16,7 +16,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import canonical_json, digest_bytes
 from lineage_dagster.spec.request import call_key
 from lineage_dagster.spec.spend import Spend
-from lineage_dagster.spec.steps import data_version
+from lineage_dagster.spec.steps import Step, data_version
 from lineage_dagster.spec.table import Table
 from lineage_dagster.spec.values import Value
 
@@ -172,6 +172,10 @@ class Version(Record):
     def data_version(self) -> str:
         by_content = self.edit or self.kind == "source"
         return data_version(self.value, None if by_content else self.code_version)
+
+    def has_checks_of(self, step: Step) -> bool:
+        checks = ("schema", "validators", "allow_truncated")
+        return all(self.parts.get(name) == step.part_digests.get(name) for name in checks)
 
     def repeats(self, other: "Version") -> bool:
         """Whether this is the same result, made the same way from the same content."""
