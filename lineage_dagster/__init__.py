@@ -6,13 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lineage_dagster.assets.automation import change_sensor, update_schedule, when_changed
     from lineage_dagster.assets.definitions import definitions
-    from lineage_dagster.assets.factories import file_asset, function_asset, llm_asset, llm_map_asset
+    from lineage_dagster.assets.factories import (
+        file_asset,
+        function_asset,
+        llm_asset,
+        llm_map_asset,
+        task_asset,
+    )
     from lineage_dagster.assets.io_manager import LineageIOManager
     from lineage_dagster.assets.resource import LineageResource
     from lineage_dagster.engine.llm import LLM
     from lineage_dagster.errors import LineageError
     from lineage_dagster.spec.model import Model
     from lineage_dagster.spec.recovery import Recovery
+    from lineage_dagster.spec.tool import tool
 
 __all__ = [
     "LLM",
@@ -27,12 +34,16 @@ __all__ = [
     "function_asset",
     "llm_asset",
     "llm_map_asset",
+    "task_asset",
+    "tool",
     "update_schedule",
     "when_changed",
 ]
 
 # Names load on first use, so that `lineage --help` does not wait for Dagster to import.
 _HOMES = {
+    "tool": "spec.tool",
+    "task_asset": "assets.factories",
     "llm_map_asset": "assets.factories",
     "LLM": "engine.llm",
     "LineageError": "errors",

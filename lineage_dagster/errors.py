@@ -28,6 +28,10 @@ class NoAnswer(LineageError):
     """One request ended without an answer that may be published."""
 
 
+class BrokenContract(NoAnswer):
+    """The model replied, and no reply passed the step's checks."""
+
+
 class Stop(LineageError):
     """Trying again cannot help until a person acts: a bad key, a spent cap, an edit in conflict."""
 

@@ -93,7 +93,12 @@ def test_edit_reroll_and_rollback_act_on_rows(work, server, rows):
     work.lineage("edit", "labels", "--row", "0003", "--file", work.write("mine.json", json.dumps(MINE)))
     server.script({**MINE, "echo": "second try"})
     assert calls_of(work, server, "reroll", "labels", "--row", "0004") == 1
-    assert [row["echo"] for row in labels(work).values()][2:6] == ["ticket 2", "mine", "second try", "ticket 5"]
+    assert [row["echo"] for row in labels(work).values()][2:6] == [
+        "ticket 2",
+        "mine",
+        "second try",
+        "ticket 5",
+    ]
     assert "no row '3'" in work.lineage("reroll", "labels", "--row", "3", status=1).stderr
     assert "--row" in work.lineage("reroll", "labels", status=1).stderr
     assert calls_of(work, server, "rollback", "labels", "1") == 0
@@ -119,7 +124,9 @@ def test_a_function_s_data_frame_is_edited_whole_and_keeps_its_types(work, model
     assert edited.to_dict("list") == {"code": ["007", "010"], "count": [5, 2]}
 
 
-@pytest.mark.parametrize("text", ["=A1", "+x", "-x", "@x", "\tx", " =x", "'=x", "''-x", "-5", "'-5", "'x", ""])
+@pytest.mark.parametrize(
+    "text", ["=A1", "+x", "-x", "@x", "\tx", " =x", "'=x", "''-x", "-5", "'-5", "'x", ""]
+)
 def test_guarded_text_is_no_formula_and_reads_back(text):
     assert unguarded(guarded(text)) == text
     assert text == "-5" or not guarded(text).lstrip(" ").startswith(("=", "+", "-", "@", "\t"))
@@ -127,7 +134,14 @@ def test_guarded_text_is_no_formula_and_reads_back(text):
 
 @pytest.mark.parametrize(
     ("saved", "original"),
-    [("1", "1.4"), ("0.5", "0.51"), ("FALSE", "true"), ("2024-02-01", "2024-01-02"), ("Bug", "bug"), ("", "0")],
+    [
+        ("1", "1.4"),
+        ("0.5", "0.51"),
+        ("FALSE", "true"),
+        ("2024-02-01", "2024-01-02"),
+        ("Bug", "bug"),
+        ("", "0"),
+    ],
 )
 def test_a_real_correction_is_never_taken_for_a_spreadsheet_s_doing(saved, original):
     assert not is_resaved(saved, original)

@@ -120,7 +120,9 @@ def test_failed_rows_are_bounded_published_replayed_and_retried(work, server, mo
     assert "2 of 6 rows failed" in work.lineage("run", status=1).stderr
     assert "labels.csv" not in work.artifacts()
 
-    work.write("defs.py", (work.root / "defs.py").read_text().replace("=model,", "=model, max_failed_rows=2,"))
+    work.write(
+        "defs.py", (work.root / "defs.py").read_text().replace("=model,", "=model, max_failed_rows=2,")
+    )
     assert calls_of(work, server) == 2
     published = work.artifact("labels.csv")
     assert [row["id"] for row in rows_in(published) if row["error"] and not row["topic"]] == ["0001", "0004"]
@@ -152,7 +154,9 @@ def test_progress_names_rate_cost_and_time_left(work, server, monkeypatch):
     monkeypatch.setattr(buying, "SECONDS_BETWEEN_REPORTS", 0.02)
     define_tickets(work, server, ticket_rows(3), "concurrency=1")
     server.respond = lambda request: Reply(label(request), delay=0.3)
-    lines = [line for line in work.lineage("run").stderr.splitlines() if line.startswith("labels: 2 of 3 rows")]
+    lines = [
+        line for line in work.lineage("run").stderr.splitlines() if line.startswith("labels: 2 of 3 rows")
+    ]
     assert "a second, $0.0000" in lines[0] and lines[0].endswith(" left")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from lineage_dagster.assets import metadata, private_api
+from lineage_dagster.assets import contract_check, metadata, private_api
 from lineage_dagster.assets.failure import as_failure
 from lineage_dagster.assets.instruction import instruction_in
 from lineage_dagster.assets.io_manager import Stored
@@ -16,7 +16,7 @@ from lineage_dagster.engine import explain
 from lineage_dagster.engine.graph import Source
 from lineage_dagster.engine.produce import produce
 from lineage_dagster.engine.work import ForeignInput, Input, Outcome, Work
-from lineage_dagster.errors import UsageError
+from lineage_dagster.errors import BrokenContract, UsageError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.steps import Step
@@ -31,8 +31,13 @@ def compute(context: dg.AssetExecutionContext, step: Step, loaded: Mapping[str, 
     works: list[Work[Step]] = []
     with as_failure(lambda: metadata.of_meters(work.meter for work in works)):
         works += _works(context, session, step, loaded)
-        outcomes = [_produce(context, session, work) for work in works]
+        try:
+            outcomes = [_produce(context, session, work) for work in works]
+        except BrokenContract as error:
+            yield from contract_check.of_failure(context, str(error))
+            raise
     yield _output(context, step, outcomes)
+    yield from contract_check.of_outcomes(context, outcomes)
 
 
 def _works(

@@ -1,7 +1,7 @@
 """The functions that declare assets."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from lineage_dagster.spec.map_step import ROW, MapStep
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.recovery import Recovery
 from lineage_dagster.spec.steps import FileStep, FunctionStep, OnConflict, PromptStep
+from lineage_dagster.spec.task_step import TaskStep
 from lineage_dagster.spec.template import Template
+from lineage_dagster.spec.tool import DEFAULT_TURNS, Tool
 
 
 def file_asset(
@@ -171,6 +173,63 @@ def function_asset(
         return step_asset(name, step, ins, {"description": inspect.getdoc(function), **passed_on})
 
     return decorate
+
+
+def task_asset(
+    key: Key,
+    *,
+    goal: str | Path,
+    model: Model,
+    tools: Sequence[Tool] = (),
+    graph: Sequence[Mapping[str, Any]] | None = None,
+    planner: Model | None = None,
+    max_replans: int | None = None,
+    max_nodes: int = 8,
+    max_turns: int = DEFAULT_TURNS,
+    schema: Schema | None = None,
+    validators: Sequence[Validator] = (),
+    recovery: Recovery | None = None,
+    on_conflict: OnConflict = "fail",
+    ins: Ins | None = None,
+    base_dir: str | Path | None = None,
+    **options: Any,
+) -> dg.AssetsDefinition:
+    """A goal that a planner breaks into a graph of remembered calls, as one asset.
+
+    The arguments that are not listed here are those of `llm_asset`.
+
+    Args:
+        goal: A template, or the `Path` of one, whose variables are the task's inputs. The planner
+            sees their names only, so a changed input keeps the graph.
+        tools: Functions under `@tool` that the planner may give to nodes.
+        graph: Your own nodes in place of the planner's, each a mapping with `id` and `prompt`, and
+            optionally `inputs`, `join`, `tools` and `contract`. The last gives the result.
+        planner: The model that writes graphs. Defaults to `model`.
+        max_replans: The most new graphs in one run. Defaults to 2, or to 0 when `graph` is given.
+        max_nodes: The most nodes in a graph.
+        max_turns: The most replies that one node with tools may take.
+        recovery: What the planner and each node try first. Defaults to one retry and one repair.
+
+    Example:
+        >>> brief = task_asset("brief", goal="Compare {{ bid_a }} with {{ bid_b }}.", model=Model("gpt-4o"))
+        >>> sorted(brief.dependency_keys)
+        [AssetKey(['bid_a']), AssetKey(['bid_b'])]
+    """
+    with declaring(key):
+        step = TaskStep(
+            Template("goal", goal, folder(base_dir)),
+            Contract(schema, validators),
+            model,
+            recovery,
+            on_conflict,
+            tools=tools,
+            graph=graph,
+            planner=planner,
+            max_replans=max_replans,
+            max_nodes=max_nodes,
+            max_turns=max_turns,
+        )
+    return step_asset(key, step, ins, options)
 
 
 @contextmanager

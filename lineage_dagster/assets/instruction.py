@@ -5,10 +5,11 @@ from typing import Any
 
 import dagster as dg
 
+from lineage_dagster.engine.tools.approvals import VERDICTS
 from lineage_dagster.engine.work import Instruction
 from lineage_dagster.errors import UsageError
 
-_ACTIONS = ("edit", "rollback", "resolve", "reroll")
+_ACTIONS = ("edit", "rollback", "resolve", "reroll", "approval")
 
 
 def _optional(kind: Any, description: str) -> dg.Field:
@@ -22,7 +23,8 @@ CONFIG_SCHEMA = dg.Field(
             "rollback": _optional(str, "Publish an earlier version again, by number or digest."),
             "resolve": _optional(str, "`keep` or `drop` an edit."),
             "reroll": _optional(bool, "Buy a new sample. The old one stays in history."),
-            "row": _optional(str, "The id of the one row to act on."),
+            "approval": _optional(str, "`approve` or `deny` a waiting write, or say that it is `done`."),
+            "row": _optional(str, "The id of the one row, or task node, to act on."),
             "author": _optional(str, "Who decided. Defaults to LINEAGE_AUTHOR, then the run's user."),
             "message": _optional(str, "Why."),
         }
@@ -38,4 +40,6 @@ def instruction_in(config: Mapping[str, Any] | None) -> Instruction | None:
         raise UsageError(f"The run config sets {' and '.join(actions)}. Set one of them.")
     if config.get("resolve") not in (None, "keep", "drop"):
         raise UsageError("In the run config, `resolve` takes `keep` or `drop`.")
+    if config.get("approval") not in (None, *VERDICTS):
+        raise UsageError("In the run config, `approval` takes `approve`, `deny` or `done`.")
     return Instruction(**config) if actions else None

@@ -34,6 +34,8 @@ def of_outcome(outcome: Outcome, step: Step) -> dict[str, Any]:
         metadata |= of_meters([outcome.meter])
     if draft.edit:
         metadata["edited_by"] = draft.author
+    if outcome.drawing:
+        metadata["graph"] = dg.MetadataValue.md(f"```text\n{outcome.drawing}\n```")
     if draft.kind == "map":
         edited = sum(entry.kind == "edit" for entry in outcome.entries)
         metadata |= {"failed_rows": draft.failed_rows, "edited_rows": edited}

@@ -7,6 +7,7 @@ import dagster as dg
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.compute import compute
+from lineage_dagster.assets.contract_check import check_specs
 from lineage_dagster.assets.graph import STEP_METADATA
 from lineage_dagster.assets.instruction import CONFIG_SCHEMA
 from lineage_dagster.assets.io_manager import STEP_TAG
@@ -25,6 +26,7 @@ _OPTIONS_THAT_WE_SET = (
     "io_manager_def",
     "config_schema",
     "output_required",
+    "check_specs",
 )
 
 
@@ -49,6 +51,7 @@ def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -
         ins=_asset_ins(full_key, step, ins or {}),
         code_version=step.code_version,
         io_manager_key=IO_MANAGER_KEY,
+        check_specs=check_specs(full_key, step),
         config_schema=CONFIG_SCHEMA if isinstance(step, ModelStep) else None,
         **options,
     )

@@ -105,6 +105,21 @@ def reroll(project: "Project", key: str, partition: str, **details: str) -> None
     _decide(project, key, partition, reroll=True, **details)
 
 
+@click.command(epilog=example("approve refund", "approve refund --deny --message 'Too large'"))
+@click.argument("key")
+@click.option("--deny", is_flag=True, help="Do not run it. The model is told so, with your message.")
+@click.option("--done", is_flag=True, help="It has taken effect already: go on without running it.")
+@partition_option
+@click.option("--row", default="", help="The task's node, when several wait.")
+@message_option
+@with_project
+def approve(project: "Project", key: str, partition: str, deny: bool, done: bool, **details: str) -> None:
+    """Let a waiting tool write, and go on with its step."""
+    if deny and done:
+        raise UsageError("Give --deny or --done, not both.")
+    _decide(project, key, partition, approval="deny" if deny else "done" if done else "approve", **details)
+
+
 def _decide(project: "Project", key: str, partition: str, **fields: Any) -> None:
     from lineage_dagster.engine.work import Instruction
     from lineage_dagster.project.deciding import publish_decision
@@ -113,4 +128,4 @@ def _decide(project: "Project", key: str, partition: str, **fields: Any) -> None
     note("`lineage run` brings what depends on it up to date.")
 
 
-VERBS = [edit, resolve, rollback, reroll]
+VERBS = [edit, resolve, rollback, reroll, approve]

@@ -41,6 +41,10 @@ def _entry(entry: dict[str, Any]) -> Iterator[str]:
     request = entry.get("request")
     if "decision" in entry:
         yield f"{title} by {entry['decision']['author']}: {entry['decision']['message'] or 'no message'}"
+    elif "tool" in entry:
+        yield f"{title} {entry['tool']['call']} → {entry['tool']['result']}"
+    elif "graph" in entry:
+        yield entry["graph"]["drawing"]
     elif request:
         seed = {} if entry["answer"]["seed"] is None else {"seed": entry["answer"]["seed"]}
         parameters = json.dumps(request["parameters"] | seed)

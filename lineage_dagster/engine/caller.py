@@ -1,6 +1,7 @@
 """The answer to a call: from the store if it is there, else bought and stored at once."""
 
 import asyncio
+import threading
 from dataclasses import dataclass, field
 
 from lineage_dagster.engine.background import Batcher
@@ -23,6 +24,13 @@ class Meter:
 
     paid: list[Answer] = field(default_factory=list)
     saved: Spend = field(default_factory=Spend)
+
+    def __post_init__(self) -> None:
+        self._lock = threading.Lock()
+
+    def save(self, spend: Spend) -> None:
+        with self._lock:
+            self.saved += spend
 
     @property
     def spent(self) -> Spend:

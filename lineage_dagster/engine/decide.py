@@ -10,6 +10,7 @@ from lineage_dagster.engine.maker import Maker
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.settings import current_author
 from lineage_dagster.engine.standing import standings
+from lineage_dagster.engine.tools.approvals import request_to_settle
 from lineage_dagster.engine.work import Instruction
 from lineage_dagster.engine.working_copies import Copy
 from lineage_dagster.errors import Stop, UsageError
@@ -71,7 +72,11 @@ def instructed(maker: Maker[ModelStep], instruction: Instruction, past: Sequence
         fields = {"row": row, "basis": now[0].digest, **fields}
         decisions.append(_decision(maker, action, author, instruction.message or message, **fields))
 
-    if instruction.resolve:
+    if instruction.approval:
+        request = request_to_settle(maker.work.address, past, row)
+        about = {"row": request.row, "basis": request.basis}
+        decisions.append(_decision(maker, instruction.approval, author, instruction.message, **about))
+    elif instruction.resolve:
         for edited_row, edit in _edits_to_resolve(maker, instruction, past).items():
             if instruction.resolve == "keep":
                 add("edit", edited_row, f"kept the edit by {edit.author}", value=edit.value)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lineage_dagster.engine.caller import Caller, Meter
-from lineage_dagster.errors import NoAnswer
+from lineage_dagster.errors import BrokenContract, NoAnswer
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.recovery import Recovery
 from lineage_dagster.spec.request import Call, Reply, Request, message
@@ -12,6 +12,8 @@ from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.values import Value
 from lineage_dagster.store.answers import Answered, Answers
 from lineage_dagster.store.records import Entry
+
+ATTEMPTS = ("call", "retry", "repair", "fallback")
 
 # Part of the key of every repair, so it is frozen.
 _REPAIR_PROMPT = "That reply was not accepted: {problem}. Answer again, with that put right."
@@ -36,6 +38,7 @@ class Ladder:
     def __init__(self, question: Question) -> None:
         self.question = question
         self.value: Value | None = None
+        self.accepted: Answered | None = None
         self.entries: list[Entry] = []
         self.worth = Spend()
         """What all the answers in `entries` cost."""
@@ -100,7 +103,8 @@ class Ladder:
             fix = "Raise max_tokens, ask for less, or pass allow_truncated=True."
         else:
             fix = "Run again for a fresh attempt, or change the prompt or its contract."
-        return NoAnswer(summary + (fix if summary.endswith("\n") else f" {fix}"))
+        kind = type(self._last_error) if self._last_error else BrokenContract
+        return kind(summary + (fix if summary.endswith("\n") else f" {fix}"))
 
     @property
     def endpoint_error(self) -> NoAnswer | None:
@@ -129,7 +133,7 @@ class Ladder:
             return self._judged[answer.digest]
         problem, repair = "", None
         try:
-            self.value = self.question.accept(reply)
+            self.value, self.accepted = self.question.accept(reply), found
         except Rejected as rejection:
             problem = str(rejection).rstrip(".")
             if reply.text.strip() and reply.finish_reason != "content_filter":

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from lineage_dagster.engine import explain
+from lineage_dagster.engine.asker import Asker
 from lineage_dagster.engine.copy_format import to_text
 from lineage_dagster.engine.ladder import Question
 from lineage_dagster.engine.llm import LLM
@@ -116,6 +117,14 @@ class WholeMaker(Maker[S]):
     def generate(self, sample: int) -> Made:
         """The value when no edit is in force."""
 
+    def basis(self, row: str) -> Sequence[Value]:
+        self._no_rows(row)
+        inputs = [[link.name, link.partition, link.value] for link in self.work.links]
+        return [Value.json({"code_version": self.step.code_version, "inputs": inputs})]
+
+    def sample(self, standing: Standing, basis: str) -> int:
+        return standing.sample(basis)
+
     def bases_of_copy(self, provenance: Mapping[str, Any]) -> Mapping[str, str]:
         return {"": provenance["basis"]}
 
@@ -123,7 +132,7 @@ class WholeMaker(Maker[S]):
         self._no_rows(row)
         if shown and shown.kind == "table" and self.step.kind == "function":
             return {"": Value.of(whole_table(text, shown.plain()))}
-        if shown and shown.kind == "json" and self.contract.schema is None and self.step.kind != "llm":
+        if shown and shown.kind == "json" and self.contract.schema is None and self.step.kind == "function":
             try:
                 return {"": Value.of(json.loads(text))}
             except (ValueError, DataError):
@@ -137,7 +146,7 @@ class WholeMaker(Maker[S]):
             entry = Entry("", "edit", edit.basis or "", edit.digest)
             made = Made(self.edited_value(edit), entries=[entry], edit=edit)
         else:
-            made = self.generate(standings[""].sample(basis[0].digest))
+            made = self.generate(self.sample(standings[""], basis[0].digest))
         made.basis = basis[0].digest
         made.values += basis
         return made
@@ -163,20 +172,17 @@ class PromptMaker(WholeMaker[PromptStep]):
         ladder = self.session.ask(self.question(sample), self.work.meter)
         if ladder.value is None:
             raise ladder.failure
-        self.work.meter.saved += ladder.saved
+        self.work.meter.save(ladder.saved)
         return Made(ladder.value, entries=ladder.entries, worth=ladder.worth)
 
 
 class FunctionMaker(WholeMaker[FunctionStep]):
-    def basis(self, row: str) -> Sequence[Value]:
-        self._no_rows(row)
-        inputs = [[link.name, link.partition, link.value] for link in self.work.links]
-        return [Value.json({"code_version": self.step.code_version, "inputs": inputs})]
-
     def generate(self, sample: int) -> Made:
         step, work = self.step, self.work
-        llm = LLM(self.session, work, sample)
+        asker = Asker(self.session, work, self.head)
+        llm = LLM(asker, step.model, sample)
         provided = {"llm": llm, "context": work.context, "partition_key": work.address.partition or None}
         arguments = {name: given for name, given in provided.items() if name in step.variables}
         arguments |= {name: one.for_python(step.annotation(name)) for name, one in work.inputs.items()}
-        return llm._made(Value.of(step.function(**arguments)))
+        value = Value.of(step.function(**arguments))
+        return Made(value, entries=asker.entries, worth=asker.worth)

@@ -110,9 +110,9 @@ class _Planner:
             state = State.EDITED if head.edit else State.REUSED
             forecast = Forecast(address, state, content=head.value, saved=Spend.from_record(head.worth))
             forecast.reasons = [f"edited by {head.author}" if head.edit else "nothing changed"]
-            if step.kind == "function" and not head.edit:
+            if step.always_runs and not head.edit:
                 forecast.state, forecast.reasons = State.UNKNOWN, ["Python always runs"]
-                forecast.presumed, forecast.most_calls = True, None
+                forecast.presumed, forecast.most_calls = True, step.most_calls
         else:
             work = Work(address, step, self._inputs(node, links))
             forecast = self._foresight.of(MAKERS[step.kind](session, work, head), decisions, saved)

@@ -3,17 +3,27 @@
 from typing import Any
 
 from lineage_dagster.engine import decide, explain
+from lineage_dagster.engine.ladder import ATTEMPTS
 from lineage_dagster.engine.maker import FunctionMaker, Maker, PromptMaker
 from lineage_dagster.engine.rows.maker import RowsMaker
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.standing import decided, standings
+from lineage_dagster.engine.tasks.maker import TaskMaker
 from lineage_dagster.engine.work import Made, Outcome, Work
 from lineage_dagster.errors import ReplayMiss, Stop
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.steps import FileStep, ModelStep, Step
 from lineage_dagster.store.records import Decision, Version, trail_value
 
-MAKERS: dict[str, type[Maker[Any]]] = {"llm": PromptMaker, "function": FunctionMaker, "map": RowsMaker}
+MAKERS: dict[str, type[Maker[Any]]] = {
+    "llm": PromptMaker,
+    "function": FunctionMaker,
+    "map": RowsMaker,
+    "task": TaskMaker,
+}
+
+# A tool's result shows in the answer that follows it. Its own record changes with each fresh read.
+_DECISIVE = (*ATTEMPTS, "edit")
 
 
 def produce(session: Session, work: Work[Any]) -> Outcome:
@@ -37,7 +47,7 @@ def produce(session: Session, work: Work[Any]) -> Outcome:
     outcome = _outcome(
         session, work, made, made.edit.author if made.edit else work.step.model.name, decided(decisions)
     )
-    outcome.copy_seen, outcome.warnings = copy_seen, maker.warnings
+    outcome.copy_seen, outcome.warnings, outcome.drawing = copy_seen, maker.warnings, made.drawing
     if made.edit:
         outcome.status, reasons = "edited", [_in_words([made.edit])]
     elif work.meter.paid:
@@ -100,7 +110,7 @@ def _take_decisions(
 def _outcome(session: Session, work: Work[Step], made: Made, author: str, decisions: str | None) -> Outcome:
     step = work.step
     trail = [trail_value(made.entries)] if made.entries else []
-    answers = sorted({one.record for one in made.entries if one.record and not one.problem})
+    answers = sorted({one.record for one in made.entries if one.kind in _DECISIVE and not one.problem})
     draft = Version(
         **work.address._asdict(),
         kind=step.kind,

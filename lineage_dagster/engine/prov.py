@@ -40,6 +40,10 @@ def prov_document(versions: dict[str, dict[str, Any]]) -> dict[str, Any]:
             relate("used", activity=activity, entity=read)
             relate("wasDerivedFrom", generatedEntity=entity, usedEntity=read)
         for entry in version["trail"]:
+            if "tool" in entry:
+                result = f"lineage:tool-{entry['tool']['digest']}"
+                document["entity"][result] = {"prov:label": entry["tool"]["call"] or entry["kind"]}
+                relate("used", activity=activity, entity=result)
             if "answer" in entry:
                 answer = f"lineage:answer-{entry['answer']['digest']}"
                 request = {"lineage:request": entry["request"]["hash"]} if entry["request"] else {}

@@ -5,10 +5,13 @@ from typing import Any
 
 from lineage_dagster.engine import explain
 from lineage_dagster.engine.history import summary
+from lineage_dagster.engine.tasks.drawing import draw
+from lineage_dagster.engine.tools.approvals import call_in_words
 from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.request import text_of
 from lineage_dagster.store import Store
 from lineage_dagster.store.content import Content
+from lineage_dagster.store.facts import GraphVersion, ToolUse
 from lineage_dagster.store.records import Answer, Decision, Entry, Record, Version
 
 
@@ -39,7 +42,8 @@ def describe(content: Content, version: Version, row: str = "") -> dict[str, Any
         if row and not entries:
             raise UsageError(f"{version.address} has no row {row!r}. `lineage show` lists its rows.")
     records = content.records(Record, [entry.record for entry in entries if entry.record])
-    return described | {"trail": [_entry(content, entry, records.get(entry.record)) for entry in entries]}
+    trail = [_entry(content, entry, records.get(entry.record), entries) for entry in entries]
+    return described | {"trail": trail}
 
 
 def request_of(content: Content, digest: str) -> dict[str, Any] | None:
@@ -53,7 +57,7 @@ def request_of(content: Content, digest: str) -> dict[str, Any] | None:
     return {"hash": digest, **frame.plain(), "messages": messages}
 
 
-def _entry(content: Content, entry: Entry, record: Record | None) -> dict[str, Any]:
+def _entry(content: Content, entry: Entry, record: Record | None, trail: list[Entry]) -> dict[str, Any]:
     described: dict[str, Any] = {"kind": entry.kind, "scope": entry.scope, "problem": entry.problem or None}
     if isinstance(record, Answer):
         reply = content.find_value(record.reply)
@@ -67,6 +71,20 @@ def _entry(content: Content, entry: Entry, record: Record | None) -> dict[str, A
     elif isinstance(record, Decision):
         described["decision"] = describe_decision(record)
         described["request"] = request_of(content, entry.basis)
+    elif isinstance(record, ToolUse):
+        call, result = content.find_value(record.call), content.find_value(record.result)
+        described["tool"] = {
+            "digest": record.digest,
+            "call": call_in_words(call) if call else None,
+            "result": result.plain() if result else None,
+            "created": record.created,
+        }
+    elif isinstance(record, GraphVersion) and (graph := content.find_value(record.graph)):
+        described["graph"] = {
+            "number": record.number,
+            **graph.plain(),
+            "drawing": draw(content, record, trail),
+        }
     return described
 
 

@@ -102,6 +102,7 @@ class Instruction:
     rollback: str | None = None
     resolve: str | None = None
     reroll: bool = False
+    approval: str | None = None
     row: str = ""
     author: str = ""
     message: str = ""
@@ -139,6 +140,7 @@ class Made:
     worth: Spend = field(default_factory=Spend)
     edit: Decision | None = None
     failed_rows: int = 0
+    drawing: str = ""
 
 
 @dataclass
@@ -153,6 +155,8 @@ class Outcome:
     meter: Meter
     entries: list[Entry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    drawing: str = ""
+    """A task's graph."""
     has_copy: bool = True
     copy_seen: str | None = None
     """The working copy's digest when the step began."""

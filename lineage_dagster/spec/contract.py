@@ -71,6 +71,10 @@ class Contract:
 
     def accept(self, reply: Reply) -> Value:
         """The value to publish for this reply. Raises `Rejected` when there is none."""
+        self.check_whole(reply)
+        return self.parse(reply.text)
+
+    def check_whole(self, reply: Reply) -> None:
         if reply.refusal:
             raise Rejected(f"the model refused: {reply.refusal}")
         if reply.finish_reason == "content_filter":
@@ -79,7 +83,6 @@ class Contract:
             raise Rejected("the reply was cut off at the token limit")
         if reply.finish_reason in ("error", "abort"):
             raise Rejected("the provider broke off the reply")
-        return self.parse(reply.text)
 
     def parse(self, text: str) -> Value:
         if not text.strip():

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -18,6 +18,7 @@ from lineage_dagster.spec.recovery import NO_RECOVERY, Recovery
 from lineage_dagster.spec.request import Frame, Request, message
 from lineage_dagster.spec.source_code import source_of
 from lineage_dagster.spec.template import Template, relative_label
+from lineage_dagster.spec.tool import Tool, tools_named_in
 from lineage_dagster.spec.values import Value
 
 OnConflict = Literal["fail", "keep"]
@@ -115,9 +116,19 @@ class ModelStep(Step):
         return None
 
     @property
+    def always_runs(self) -> bool:
+        """Whether Python decides what it asks, so that only running it can tell."""
+        return False
+
+    @property
     def runs_user_code(self) -> bool:
         """Whether its result could differ although no part or input does."""
         return self.contract.runs_user_code
+
+    def _use_tools(self, tools: Iterable[Tool]) -> None:
+        for tool in tools:
+            self.parts[f"tool:{tool.name}"] = tool.source
+            self.labels[f"tool:{tool.name}"] = f"the tool {tool.name}"
 
     def _use(self, templates: list[Template], contract: Contract, provided: set[str]) -> None:
         """Take the inputs from the templates' variables, but for those that the step provides."""
@@ -183,9 +194,14 @@ class FunctionStep(ModelStep):
         self.inputs = [name for name in parameters if name not in RESERVED_NAMES]
         self.parts["function"] = Value.of(source_of(function))
         self.labels["function"] = f"the function {getattr(function, '__name__', '')}".strip()
+        self._use_tools(tools_named_in(function))
         result = self.annotation("return")
         if isinstance(result, type) and issubclass(result, pydantic.BaseModel):
             self.contract = Contract(result)
+
+    @property
+    def always_runs(self) -> bool:
+        return True
 
     def annotation(self, name: str) -> Any:
         """A parameter's annotation, or the result's for `return`. None if it cannot be resolved."""

@@ -202,7 +202,7 @@ class Decision(Record):
     asset: str
     partition: str
     row: str = ""
-    action: Literal["edit", "drop", "reroll", "set_aside", "approve", "deny"]
+    action: Literal["edit", "drop", "reroll", "set_aside", "request", "approve", "deny", "done"]
     basis: str | None = None
     """The request, or the code and inputs, that the person was looking at."""
     value: str | None = None

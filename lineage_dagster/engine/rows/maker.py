@@ -12,7 +12,7 @@ from lineage_dagster.engine.rows.corrections import corrections_in
 from lineage_dagster.engine.rows.sheet import Sheet
 from lineage_dagster.engine.standing import Standing
 from lineage_dagster.engine.work import Made
-from lineage_dagster.errors import DataError, NoAnswer, ReplayMiss, UsageError
+from lineage_dagster.errors import BrokenContract, DataError, NoAnswer, ReplayMiss, UsageError
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.map_step import ROW, MapStep
 from lineage_dagster.spec.rendering import Row
@@ -115,7 +115,7 @@ class RowsMaker(Maker[MapStep]):
                     ladders, lambda ladder: self._take(filled, ladder)
                 )
         finally:
-            self.work.meter.saved += filled.saved
+            self.work.meter.save(filled.saved)
         filled.entries.sort(key=lambda entry: self.sheet.positions[entry.scope])
         return filled
 
@@ -217,7 +217,8 @@ class RowsMaker(Maker[MapStep]):
         total = len(self.sheet.positions)
         named = sorted(filled.errors, key=self.sheet.positions.__getitem__)[:_FAILURES_NAMED]
         untried = total - len(filled.cells) - len(filled.errors)
-        return NoAnswer(
+        was_rejected = any(entry.record and entry.scope in filled.errors for entry in filled.entries)
+        return (BrokenContract if was_rejected else NoAnswer)(
             f"{len(filled.errors):,} of {counted(total, 'row')} failed, and max_failed_rows is "
             f"{self.step.max_failed_rows:,}."
             + (f" The last {untried:,} were not tried, as nothing was getting through." if untried else "")
