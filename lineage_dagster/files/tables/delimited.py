@@ -1,0 +1,98 @@
+"""CSV and TSV."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.files.tables.found import MAX_BYTES, MAX_ROWS, Found, check_size, read_table_text, tidy
+from lineage_dagster.files.tables.grid import to_columns
+from lineage_dagster.files.tables.header import Grid
+from lineage_dagster.files.tables.options import TableOptions, is_separator
+
+_SEPARATORS = ",;\t|"
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
+_ROWS_SAMPLED = 100
+
+
+def read_delimited(path: Path, options: TableOptions) -> Found:
+    text = read_table_text(path)
+    # The limit belongs to the whole process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    separator, first_line = options.separator, options.header_row or 1
+    if (stated := _SEP_LINE.match(text)) and is_separator(stated[1]):
+        separator, first_line = separator or stated[1], max(first_line, 2)
+    lines = io.StringIO(text)
+    separator = separator or _find_separator(path, lines, first_line, options.header_row is None)
+    check_size(path, cells=text.count(separator))
+    # Parsing stops just past the limit, with room for a title and the header.
+    grid = _parse(path, lines, first_line, separator, MAX_ROWS + _ROWS_SAMPLED, strict=True)
+    check_size(path, rows=len(grid.rows) - _ROWS_SAMPLED + 1)
+    found = to_columns(grid, options.header_row)
+    columns = [list(map(tidy, cells)) for cells in found.columns]
+    return replace(found, columns=columns, may_use_decimal_comma=separator == ";")
+
+
+def _parse(path: Path, lines: io.StringIO, first_line: int, separator: str, most: int, strict: bool) -> Grid:
+    lines.seek(0)
+    reader = csv.reader(
+        islice(lines, first_line - 1, None), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    numbers: list[int] = []
+    rows: list[list[str]] = []
+    line = first_line
+    try:
+        for row in reader:
+            if row and (row[0].strip() or "".join(row).strip()):
+                numbers.append(line)
+                rows.append(row)
+                if len(rows) == most:
+                    break
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise DataError(
+            f"{path}, line {line}: a quote opens a cell and is not closed at the cell's end. "
+            'Put quotes around the whole cell, and write a quote inside it as "".'
+        ) from None
+    return Grid(str(path), "line", numbers, rows)
+
+
+def _find_separator(path: Path, lines: io.StringIO, first_line: int, may_have_title: bool) -> str:
+    """The one that splits most of the first rows evenly. Where none does, there is one column."""
+    usual = "\t" if path.suffix.lower() == ".tsv" else ","
+    fits = {
+        separator: _fit(
+            _parse(path, lines, first_line, separator, _ROWS_SAMPLED, strict=False), may_have_title
+        )
+        for separator in _SEPARATORS
+    }
+    best = [separator for separator, fit in fits.items() if fit == max(fits.values())]
+    if not fits[best[0]] or (usual == "\t" and usual in best):
+        return usual
+    if len(best) > 1:
+        raise DataError(
+            f"{path}, line {first_line}: both {best[0]!r} and {best[1]!r} could separate the cells. "
+            f"Pass the right one, such as separator={best[1]!r}."
+        )
+    return best[0]
+
+
+def _fit(grid: Grid, may_have_title: bool) -> float:
+    """The share of rows that split into the same number of cells."""
+    widths = list(map(len, grid.rows))
+    split = [width for width in widths if width > 1]
+    if not split or (widths[0] == 1 and not may_have_title):
+        return 0
+    first = widths.index(split[0])
+    fills_the_rest = len(split) == len(widths) - first
+    # A few stray separators in a single column of prose do not make a table.
+    if first and len(split) * 2 <= len(widths) and not (fills_the_rest and grid.follows_gap(first)):
+        return 0
+    if len(set(split)) > 1 and fills_the_rest and not first:
+        # A ragged table still beats a character that only its cells hold.
+        return 1 - 0.5 / len(widths)
+    return max(Counter(split).values()) / len(widths)

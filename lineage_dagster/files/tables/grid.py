@@ -1,0 +1,62 @@
+"""Rows of text, from a CSV file or a sheet, as named columns."""
+
+from collections import Counter
+from operator import itemgetter
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.files.tables.found import Found, check_size, column_names
+from lineage_dagster.files.tables.header import Grid, find_header, refuse_rows_that_are_not_data
+
+
+def to_columns(grid: Grid, header_row: int | None) -> Found:
+    """A grid read with a `header_row` starts there, and is taken as it stands."""
+    if header_row is not None and grid.numbers[:1] != [header_row]:
+        raise DataError(
+            f"{grid.source}, {grid.unit} {header_row}: there are no column names here. Correct `header_row`."
+        )
+    if not grid.rows:
+        raise DataError(f"{grid.source} is empty. Save or export it again.")
+    header = find_header(grid) if header_row is None else 0
+    rows, numbers = grid.rows[header + 1 :], grid.numbers[header + 1 :]
+    typed = [name.strip() for name in grid.rows[header]]
+    width = _common_width(grid, header)
+    check_size(grid.source, rows=len(rows), columns=len(grid.filled(header)))
+
+    names, columns = [], []
+    for index in range(width):
+        name = typed[index] if index < len(typed) else ""
+        cells = list(map(itemgetter(index), rows))
+        if not name:
+            row = next((row for row, cell in enumerate(cells) if cell.strip()), None)
+            if row is None:
+                continue
+            if index:
+                raise grid.error(
+                    header + 1 + row,
+                    f"column {index + 1} holds {cells[row][:40]!r} but has no name in {grid.unit} "
+                    f"{grid.numbers[header]}. Name the column, quote a cell that holds the separator, "
+                    "or pass header_row= if the names are elsewhere.",
+                )
+            name = "column_1"  # pandas and R write their row labels under no name
+        names.append(name)
+        columns.append(cells)
+    if header_row is None:
+        refuse_rows_that_are_not_data(grid, header)
+    names = column_names(names, f"{grid.source}, {grid.unit} {grid.numbers[header]}")
+    return Found(grid.source, names, columns, lambda row: f"{grid.unit} {numbers[row]}")
+
+
+def _common_width(grid: Grid, header: int) -> int:
+    """Rows may all have empty cells past the last name. One that differs has shifted cells."""
+    named = max(index for index, name in enumerate(grid.rows[header], 1) if name.strip())
+    widths = Counter(map(len, grid.rows[header + 1 :]))
+    if len(widths) <= 1 and (width := next(iter(widths), named)) >= named:
+        return width
+    width = named if named in widths else len(grid.rows[header])
+    index = next(index for index in range(header + 1, len(grid.rows)) if len(grid.rows[index]) != width)
+    raise grid.error(
+        index,
+        f"the row has {len(grid.rows[index])} cells, but the header in {grid.unit} {grid.numbers[header]} "
+        f"has {width}. Give the row one cell for each column, with quotes around any that holds the "
+        "separator or a line break. If the header is misread, pass header_row= or separator=.",
+    )

@@ -1,0 +1,119 @@
+"""JSON and JSON Lines: one object for each row."""
+
+import json
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.files.names import column_name
+from lineage_dagster.files.tables.found import Found, Numeral, check_size, column_names, read_table_text, tidy
+
+_SPACE = re.compile(r"\s*")
+
+
+def read_json(path: Path) -> Found:
+    records, lines = _documents(path, read_table_text(path))
+    if len(records) == 1 and (isinstance(records[0], list) or path.suffix.lower() == ".json"):
+        records, lines = _unwrap(path, records[0]), []
+    check_size(path, rows=len(records))
+
+    def place(row: int) -> str:
+        return f"line {lines[row]}" if lines else f"record {row + 1}"
+
+    name_of = cache(column_name)
+    columns: dict[str, list[Any]] = {}
+    for row, record in enumerate(records):
+        if not isinstance(record, dict):
+            raise DataError(f'{path}, {place(row)}: this is not an object. Write a row as {{"id": 1, ...}}.')
+        names = list(map(name_of, record))
+        if len(set(names)) < len(names):
+            column_names(record, f"{path}, {place(row)}")
+        for name, value in zip(names, record.values(), strict=True):
+            if name not in columns:
+                check_size(path, rows=len(records), columns=len(columns) + 1)
+                columns[name] = [None] * len(records)
+            try:
+                columns[name][row] = _cell(value)
+            except (ValueError, RecursionError):
+                raise DataError(
+                    f"{path}, {place(row)}: {name!r} holds half of a \\u pair, or a number or a nesting "
+                    "too large to store. Correct the value."
+                ) from None
+    if not columns:
+        raise DataError(f"{path} holds no record with a field, so it has no columns. Add one.")
+    return Found(str(path), list(columns), list(columns.values()), place, has_numerals=True)
+
+
+def _documents(path: Path, text: str) -> tuple[list[Any], list[int]]:
+    """Every top-level value, and the line that each starts on."""
+    decoder = json.JSONDecoder(
+        parse_int=Numeral, parse_float=Numeral, parse_constant=str, object_pairs_hook=_object
+    )
+    documents, lines = [], []
+    line, start, end = 1, 0, 0
+    while (position := _skip_space(text, end)) < len(text):
+        line, start = line + text.count("\n", start, position), position
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise DataError(
+                f"{path}, line {error.lineno}, column {error.colno}: this is not valid JSON ({error.msg}). "
+                "Look there for a comment, a stray comma, or a missing quote or bracket."
+            ) from None
+        except DataError as error:
+            raise DataError(f"{path}, in the value that starts on line {line}: {error}") from None
+        except RecursionError:
+            raise DataError(f"{path}, line {line}: the JSON is nested too deeply. Flatten it.") from None
+        documents.append(document)
+        lines.append(line)
+        if len(documents) % 10_000 == 0:
+            check_size(path, rows=len(documents))
+    return documents, lines
+
+
+def _skip_space(text: str, position: int) -> int:
+    return space.end() if (space := _SPACE.match(text, position)) else position
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise DataError(f"an object has the key {repeated!r} twice. Remove or rename one.")
+    return record
+
+
+def _unwrap(path: Path, document: Any) -> list[Any]:
+    if isinstance(document, list):
+        return document
+    lists = {
+        key: value
+        for key, value in (document.items() if isinstance(document, dict) else ())
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+    }
+    if len(lists) != 1:
+        held = f"several lists of objects ({', '.join(map(repr, lists))})" if lists else "no list of objects"
+        raise DataError(f'{path} holds {held}. Save the rows as one list: [{{"id": 1, ...}}, ...].')
+    return next(iter(lists.values()))
+
+
+def _cell(value: Any) -> Any:
+    if type(value) is str:
+        value.encode()  # fails on half of a surrogate pair, which could never be stored
+        return tidy(value)
+    if isinstance(value, list | dict):
+        value = _with_numbers(value)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    return value
+
+
+def _with_numbers(value: Any) -> Any:
+    """No type can be declared inside a list or an object, so numbers there stay numbers."""
+    if isinstance(value, list):
+        return [_with_numbers(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_numbers(item) for key, item in value.items()}
+    return json.loads(value) if isinstance(value, Numeral) else value

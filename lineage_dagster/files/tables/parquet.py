@@ -1,0 +1,57 @@
+"""Parquet, whose cells keep the types that the file gives them."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.files.tables.found import MAX_BYTES, Found, check_size, column_names
+from lineage_dagster.files.text import read_bytes
+
+
+def read_parquet(path: Path) -> Found:
+    data = read_bytes(path, MAX_BYTES)
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        stated, names = file.metadata, column_names(file.schema_arrow.names, str(path))
+        size = sum(stated.row_group(index).total_byte_size for index in range(stated.num_row_groups))
+        check_size(path, rows=stated.num_rows, columns=len(names), size=size)
+        columns: list[list[Any]] = [[] for _ in names]
+        size = 0
+        # The stated size counts a repeated value once, so the real size is added up in small steps.
+        for batch in file.iter_batches(batch_size=256):
+            for name, cells, array in zip(names, columns, batch.columns, strict=True):
+                if pa.types.is_dictionary(array.type):
+                    array = array.dictionary_decode()
+                size += array.nbytes
+                check_size(path, size=size)
+                cells += _cells(array, f"{path}, column {name!r}")
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
+        raise DataError(f"{path} is not a readable Parquet file ({error}). Export it again.") from error
+    return Found(str(path), names, columns, lambda row: f"row {row + 1}")
+
+
+def _cells(array: Any, where: str) -> list[Any]:
+    import pyarrow as pa
+
+    kind = array.type
+    if pa.types.is_duration(kind) or str(kind).startswith(("binary", "large_binary", "fixed_size_binary")):
+        raise DataError(f"{where}: a table cannot hold {kind} values. Export it as text, or leave it out.")
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        # Left in nanoseconds, it would come out as pandas' own type.
+        try:
+            array = array.cast(pa.timestamp("us", kind.tz))
+        except pa.ArrowInvalid:
+            raise DataError(f"{where}: a time has nanoseconds. Round it to microseconds.") from None
+    if pa.types.is_float32(kind):
+        array = array.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149011612
+    cells: list[Any] = array.to_pylist()
+    if pa.types.is_floating(kind):
+        if math.inf in cells or -math.inf in cells:
+            raise DataError(f"{where}: a number is infinite. Replace it with a finite number or a null.")
+        return [None if cell is None or math.isnan(cell) else float(cell) for cell in cells]
+    return cells

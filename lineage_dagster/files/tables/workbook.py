@@ -1,0 +1,124 @@
+"""One sheet of an xlsx workbook, as the text that a CSV file of it would hold."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from lineage_dagster.errors import DataError
+from lineage_dagster.files.names import column_name
+from lineage_dagster.files.tables.found import MAX_BYTES, Found, check_size
+from lineage_dagster.files.tables.grid import to_columns
+from lineage_dagster.files.tables.header import Grid
+from lineage_dagster.files.tables.options import TableOptions
+from lineage_dagster.files.tables.sheet_cells import shown
+from lineage_dagster.files.text import read_bytes
+
+_LAST_ROW = 1_048_576
+_FORMULA = re.compile(rb"[<:]f[ >/]")
+_NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
+
+
+def read_workbook(path: Path, options: TableOptions) -> Found:
+    data = read_bytes(path, MAX_BYTES)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+            grid = _read_grid(path, data, options)
+    except DataError:
+        raise
+    except Exception as error:  # a damaged workbook fails in zipfile, XML or openpyxl, in any way
+        raise DataError(
+            f"{path} is not a readable xlsx workbook ({error}). It may be damaged, protected by a password "
+            "or in another format. Open it in a spreadsheet and save it as .xlsx."
+        ) from error
+    return replace(to_columns(grid, options.header_row), has_numerals=True)
+
+
+def _read_grid(path: Path, data: bytes, options: TableOptions) -> Grid:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        # zipfile never unpacks more than a part's stated size, so this also stops a zip bomb.
+        check_size(path, size=sum(part.file_size for part in archive.infolist()))
+        parts = [name for name in archive.namelist() if name.endswith(".xml")]
+        has_formulas = any(_FORMULA.search(archive.read(name)) for name in parts if "sheet" in name)
+        uncalculated = any(_NEVER_CALCULATED.search(archive.read(name)) for name in parts if "book" in name)
+
+    from openpyxl import load_workbook
+
+    book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    sheet = _choose_sheet(path, book.worksheets, options.sheet)
+    source = f"{path}, sheet {sheet.title!r}"
+    first_row = options.header_row or 1
+    formulas = None
+    if has_formulas:  # openpyxl gives formulas or their results, never both
+        book = load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
+        formulas = _rows(source, book[sheet.title], first_row)
+
+    numbers, rows = [], []
+    for number, cells in _rows(source, sheet, first_row):
+        if formulas:
+            _refuse_missing_results(source, cells, next(formulas)[1], uncalculated)
+        if row := _texts(cells):
+            numbers.append(number)
+            rows.append(row)
+    width = max(map(len, rows), default=0)
+    check_size(source, cells=len(rows) * width)
+    return Grid(source, "row", numbers, [row + [""] * (width - len(row)) for row in rows])
+
+
+def _rows(source: object, sheet: Any, first_row: int = 1) -> Iterator[tuple[int, Any]]:
+    sheet.reset_dimensions()  # some programs state a size that leaves rows out
+    seen = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        seen += len(cells)
+        if cells or number > _LAST_ROW:
+            check_size(source, cells=seen, rows=number if number > _LAST_ROW else 0)
+            if number >= first_row:
+                yield number, cells
+
+
+def _texts(cells: Any) -> list[str]:
+    row = ["" if cell.value is None else shown(cell) for cell in cells]
+    while row and not row[-1].strip():
+        row.pop()
+    return row
+
+
+def _refuse_missing_results(source: str, results: Any, formulas: Any, uncalculated: bool) -> None:
+    for result, formula in zip(results, formulas, strict=True):
+        if formula.data_type != "f":
+            continue
+        # An empty text is a result. XlsxWriter saves 0 for every formula, and asks for a calculation.
+        if (result.value is None and result.data_type != "str") or (uncalculated and result.value == 0):
+            raise DataError(
+                f"{source}, cell {formula.coordinate}: the formula has no saved result. "
+                "Open the file in a spreadsheet, recalculate it and save it."
+            )
+
+
+def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> Any:
+    titles = ", ".join(repr(sheet.title) for sheet in sheets)
+    if wanted is not None:
+        named = [sheet for sheet in sheets if sheet.title == wanted] or [
+            sheet for sheet in sheets if column_name(sheet.title) == column_name(wanted)
+        ]
+        if len(named) != 1:
+            raise DataError(f"{path} has no sheet {wanted!r}. Set `sheet` to one of {titles}.")
+        return named[0]
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    used = [(sheet, top) for sheet in visible if (top := _filled_counts(path, sheet))]
+    tables = [sheet for sheet, top in used if sum(count > 1 for count in top) > 1]
+    # Notes after a table are common. What comes before one may be the table of one column.
+    if len(used) > 1 and tables != [used[0][0]]:
+        raise DataError(f"{path} has several sheets that could be the table. Pass sheet= one of {titles}.")
+    return used[0][0] if used else sheets[0]
+
+
+def _filled_counts(path: Path, sheet: Any) -> list[int]:
+    counts = (sum(cell.value is not None for cell in cells) for _, cells in _rows(path, sheet))
+    return list(islice(filter(None, counts), 20))
