@@ -1,4 +1,4 @@
-"""Should Alderbank make its buses free? Four notes become a memo, one small step at a time."""
+"""Should Alderbank make its buses free? Four notes and a table of comments become a memo."""
 
 import os
 from pathlib import Path
@@ -27,6 +27,11 @@ class ClaimMatrix(BaseModel):
     operations: Claim
 
 
+class Opinion(BaseModel):
+    concern: Literal["money", "crowding", "fairness", "traffic"]
+    stance: Literal["for", "against"]
+
+
 def step(key, prompt=None, group_name="analysis", **options):
     # A small model sometimes runs on until it is cut off, and a second try usually does not.
     return ld.llm_asset(
@@ -49,6 +54,20 @@ analysis = [
     step("memo"),
 ]
 
+comments = [
+    ld.table_asset("comments", "sources/invented_comments.csv", group_name="comments"),
+    ld.llm_map_asset(
+        "comment_labels",
+        over="comments",
+        id_column="id",
+        prompt=Path("prompts/comment_label.md"),
+        schema=Opinion,
+        model=model,
+        group_name="comments",
+    ),
+    step("comment_summary", group_name="comments"),
+]
+
 # Nothing in the memo depends on this branch.
 library = [
     ld.file_asset("library_note", "sources/library.md", group_name="library"),
@@ -56,7 +75,7 @@ library = [
 ]
 
 defs = ld.definitions(
-    [*notes, *summaries, *analysis, *library],
+    [*notes, *summaries, *analysis, *comments, *library],
     schedules=[ld.update_schedule("0 6 * * *")],
     sensors=[ld.change_sensor()],
 )

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         function_asset,
         llm_asset,
         llm_map_asset,
+        table_asset,
         task_asset,
     )
     from lineage_dagster.assets.io_manager import LineageIOManager
@@ -34,6 +35,7 @@ __all__ = [
     "function_asset",
     "llm_asset",
     "llm_map_asset",
+    "table_asset",
     "task_asset",
     "tool",
     "update_schedule",
@@ -42,6 +44,7 @@ __all__ = [
 
 # Names load on first use, so that `lineage --help` does not wait for Dagster to import.
 _HOMES = {
+    "table_asset": "assets.factories",
     "tool": "spec.tool",
     "task_asset": "assets.factories",
     "llm_map_asset": "assets.factories",

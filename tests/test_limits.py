@@ -34,7 +34,8 @@ def test_twenty_workers_in_two_processes_send_three_calls(work, server, store_ur
                              concurrency=10)
             for name in "ab"
         ]
-        defs = ld.definitions([ld.table_asset("rows", "rows.csv"), *tables], executor=dg.multiprocess_executor)
+        rows = ld.table_asset("rows", "rows.csv")
+        defs = ld.definitions([rows, *tables], executor=dg.multiprocess_executor)
     """)
     monkeypatch.setenv("LINEAGE_MAX_CALLS", "3")
     command = (program("dagster"), "asset", "materialize", "-f", "defs.py", "--select", "*")
@@ -50,7 +51,8 @@ def test_twenty_workers_in_two_processes_send_three_calls(work, server, store_ur
 def test_one_command_shares_its_cap_between_partitions(work, server, monkeypatch):
     work.define("""
         days = dg.StaticPartitionsDefinition(list("abc"))
-        defs = ld.definitions([ld.llm_asset("x", prompt="{{ partition_key }}", model=model, partitions_def=days)])
+        daily = ld.llm_asset("daily", prompt="{{ partition_key }}", model=model, partitions_def=days)
+        defs = ld.definitions([daily])
     """)
     monkeypatch.setenv("LINEAGE_MAX_CALLS", "2")
     assert "run again to go on" in work.lineage("run", status=1).stderr

@@ -11,11 +11,12 @@ import dagster as dg
 from lineage_dagster.assets.caller_folder import caller_folder
 from lineage_dagster.assets.step_asset import Ins, Key, Upstream, asset_key, step_asset
 from lineage_dagster.errors import DefinitionError, LineageError
+from lineage_dagster.files.tables import TableOptions
 from lineage_dagster.spec.contract import Contract, Schema, Validator
 from lineage_dagster.spec.map_step import ROW, MapStep
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.recovery import Recovery
-from lineage_dagster.spec.steps import FileStep, FunctionStep, OnConflict, PromptStep
+from lineage_dagster.spec.steps import FileStep, FunctionStep, OnConflict, PromptStep, TableStep
 from lineage_dagster.spec.task_step import TaskStep
 from lineage_dagster.spec.template import Template
 from lineage_dagster.spec.tool import DEFAULT_TURNS, Tool
@@ -36,6 +37,38 @@ def file_asset(
         >>> notes = file_asset("notes", "sources/notes.md", group_name="sources")
     """
     return step_asset(key, FileStep(path, folder(base_dir)), None, options)
+
+
+def table_asset(
+    key: Key,
+    path: str | Path,
+    *,
+    types: Mapping[str, type | str] | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    base_dir: str | Path | None = None,
+    **options: Any,
+) -> dg.AssetsDefinition:
+    """A table as an asset, versioned by its cells and not by how the file was saved.
+
+    Args:
+        key: The asset's key.
+        path: A CSV, TSV, xlsx, JSON, JSON Lines or Parquet file, or a glob of text documents.
+        types: For columns that should not stay text: `int`, `float`, `bool`, `Decimal`, `date`
+            or `datetime`.
+        sheet: The workbook's sheet, if several hold tables.
+        separator: The character between cells, where it cannot be told from the file.
+        header_row: The line with the column names, counted from 1, where that cannot be told.
+        base_dir: Where a relative path starts. Defaults to the folder of the calling file.
+        **options: Passed to `dagster.asset`.
+
+    Example:
+        >>> tickets = table_asset("tickets", "sources/tickets.csv", types={"votes": int})
+    """
+    with declaring(key):
+        step = TableStep(path, folder(base_dir), TableOptions(types, sheet, separator, header_row))
+    return step_asset(key, step, None, options)
 
 
 def llm_asset(

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 import pydantic
 
 from lineage_dagster.errors import DataError, DefinitionError, LineageError
+from lineage_dagster.files.tables import TableOptions, read_table
 from lineage_dagster.files.text import read_text
 from lineage_dagster.spec.contract import Contract
 from lineage_dagster.spec.hashing import digest
@@ -17,6 +18,7 @@ from lineage_dagster.spec.model import Model, model_parts
 from lineage_dagster.spec.recovery import NO_RECOVERY, Recovery
 from lineage_dagster.spec.request import Frame, Request, message
 from lineage_dagster.spec.source_code import source_of
+from lineage_dagster.spec.table import Table
 from lineage_dagster.spec.template import Template, relative_label
 from lineage_dagster.spec.tool import Tool, tools_named_in
 from lineage_dagster.spec.values import Value
@@ -96,6 +98,16 @@ class FileStep(Step):
 
     def read(self, partition: str) -> Value:
         return Value.of(read_text(self.path(partition)))
+
+
+class TableStep(FileStep):
+    def __init__(self, path: str | Path, base_dir: Path, options: TableOptions) -> None:
+        super().__init__(path, base_dir)
+        self._options = options
+        self.parts["options"] = Value.json(options.to_record())
+
+    def read(self, partition: str) -> Value:
+        return Value.of(Table.from_columns(*read_table(self.path(partition), self._options)))
 
 
 class ModelStep(Step):

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from lineage_dagster.errors import DataError
+from lineage_dagster.files.spreadsheets import unguarded
 from lineage_dagster.files.tables.found import MAX_BYTES, MAX_ROWS, Found, check_size, read_table_text, tidy
 from lineage_dagster.files.tables.grid import to_columns
 from lineage_dagster.files.tables.header import Grid
@@ -33,7 +34,7 @@ def read_delimited(path: Path, options: TableOptions) -> Found:
     grid = _parse(path, lines, first_line, separator, MAX_ROWS + _ROWS_SAMPLED, strict=True)
     check_size(path, rows=len(grid.rows) - _ROWS_SAMPLED + 1)
     found = to_columns(grid, options.header_row)
-    columns = [list(map(tidy, cells)) for cells in found.columns]
+    columns = [[tidy(unguarded(cell)) for cell in cells] for cells in found.columns]
     return replace(found, columns=columns, may_use_decimal_comma=separator == ";")
 
 
