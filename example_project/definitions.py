@@ -74,8 +74,6 @@ library = [
     step("library_notice", group_name="library"),
 ]
 
-defs = ld.definitions(
-    [*notes, *summaries, *analysis, *comments, *library],
-    schedules=[ld.update_schedule("0 6 * * *")],
-    sensors=[ld.change_sensor()],
-)
+assets = [*notes, *summaries, *analysis, *comments, *library]
+
+defs = ld.definitions(assets, schedules=[ld.update_schedule("0 6 * * *")], sensors=[ld.change_sensor()])

@@ -12,9 +12,9 @@ from lineage_dagster.assets.instruction import instruction_in
 from lineage_dagster.assets.io_manager import Stored
 from lineage_dagster.assets.resource import RESOURCE_KEY
 from lineage_dagster.assets.run_session import RunSession
+from lineage_dagster.assets.workers import check_worker
 from lineage_dagster.engine import explain
 from lineage_dagster.engine.graph import Source
-from lineage_dagster.engine.produce import produce
 from lineage_dagster.engine.work import ForeignInput, Input, Outcome, Work
 from lineage_dagster.errors import BrokenContract, UsageError
 from lineage_dagster.spec.address import Address
@@ -30,6 +30,7 @@ def compute(context: dg.AssetExecutionContext, step: Step, loaded: Mapping[str, 
     session: RunSession = getattr(context.resources, RESOURCE_KEY)
     works: list[Work[Step]] = []
     with as_failure(lambda: metadata.of_meters(work.meter for work in works)):
+        check_worker(context)
         works += _works(context, session, step, loaded)
         try:
             outcomes = [_produce(context, session, work) for work in works]
@@ -86,7 +87,8 @@ def _input(name: str, source: Source, loaded: Any, for_many_partitions: bool) ->
 
 
 def _produce(context: dg.AssetExecutionContext, session: RunSession, work: Work[Step]) -> Outcome:
-    outcome = produce(session, work)
+    node = session.assets(context).node(context.asset_key, work.address.partition)
+    outcome = session.produce(context, node, work)
     if stale := session.stale_ancestors(context, work.address):
         names = ", ".join(explain.abridged(list(map(str, stale))))
         outcome.warnings.append(

@@ -1,7 +1,7 @@
 """`dg.Definitions` with what our assets need."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ import dagster as dg
 
 from lineage_dagster.assets.caller_folder import caller_folder
 from lineage_dagster.assets.io_manager import LineageIOManager
-from lineage_dagster.assets.resource import IO_MANAGER_KEY, RESOURCE_KEY, LineageResource
+from lineage_dagster.assets.resource import IO_MANAGER_KEY, RESOURCE_KEY, LineageResource, tags_for_workers
+from lineage_dagster.assets.workers import carrying_settings
 from lineage_dagster.engine.settings import find_root
 
 # Dagster merges two Definitions only if a resource that both have is the very same object.
@@ -28,15 +29,17 @@ def definitions(assets: Iterable[Any], **kwargs: Any) -> dg.Definitions:
         assets: Ours and ordinary ones alike.
         **kwargs: Passed to `dg.Definitions`. A resource given here replaces ours of the same key,
             and `executor=None` leaves the choice to the Definitions that these are merged into.
+            An executor with workers, such as Celery's, is made to carry each run's settings to them.
 
     Example:
         >>> import lineage_dagster as ld
         >>> defs = ld.definitions([ld.file_asset("notes", "notes.md")])
     """
     resources = {**default_resources(caller_folder()), **(kwargs.pop("resources", None) or {})}
-    return dg.Definitions(
-        assets=list(assets), resources=resources, **{"executor": dg.in_process_executor, **kwargs}
+    executor = carrying_settings(
+        kwargs.pop("executor", dg.in_process_executor), partial(tags_for_workers, resources[RESOURCE_KEY])
     )
+    return dg.Definitions(assets=list(assets), resources=resources, executor=executor, **kwargs)
 
 
 def default_resources(folder: Path) -> dict[str, Any]:

@@ -37,6 +37,7 @@ class Assets:
         self.step = cache(self._step)
         self.keys = {key.to_user_string(): key for key in graph.get_all_asset_keys()}
         self.partitions = cache(self._partitions)
+        self.node = cache(self._node)
 
     def _step(self, key: dg.AssetKey) -> Step | None:
         step = step_in(self.graph.get(key).metadata)
@@ -66,13 +67,19 @@ class Assets:
         nodes = (self.node(key, partition) for key in ordered for partition in self.partitions(key))
         return Graph({node.address: node for node in nodes})
 
-    def node(self, key: dg.AssetKey, partition: str) -> Node:
+    def _node(self, key: dg.AssetKey, partition: str) -> Node:
         asset, step = self.graph.get(key), self.step(key)
         parents = {parent: self._addresses(key, partition, parent) for parent in sorted(asset.parent_keys)}
         inputs = {}
         for name in step.inputs if step else ():
-            read = parents[asset.assets_def.keys_by_input_name[private_api.input_name(name)]]
-            inputs[name] = Source(read, is_fan_in(bool(partition), [one.partition for one in read]))
+            parent = asset.assets_def.keys_by_input_name[private_api.input_name(name)]
+            declared = asset.assets_def.op.ins[private_api.input_name(name)]
+            inputs[name] = Source(
+                parents[parent],
+                is_fan_in(bool(partition), [one.partition for one in parents[parent]]),
+                is_stored=self.step(parent) is not None and not declared.input_manager_key,
+                is_loaded_plainly=not (declared.input_manager_key or declared.metadata),
+            )
         every_parent = tuple(address for addresses in parents.values() for address in addresses)
         return Node(Address(key.to_user_string(), partition), step, inputs, every_parent)
 

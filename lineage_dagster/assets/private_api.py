@@ -1,6 +1,6 @@
 """Every use of something that Dagster does not document. Each has a test of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -19,6 +19,35 @@ ASSET_JOB = "__ASSET_JOB"
 def range_tags(first: str, last: str) -> dict[str, str]:
     """The tags that make one run cover a range of partitions."""
     return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+def partition_range(run: dg.DagsterRun) -> tuple[str | None, str | None]:
+    """The first and last partition of a run."""
+    first, last = (run.tags.get(tag) or run.tags.get("dagster/partition") for tag in range_tags("", ""))
+    return first, last
+
+
+def run_config_at(run: dg.DagsterRun, *path: str) -> Mapping[str, Any]:
+    found: Any = run.run_config
+    for name in path:
+        found = found.get(name) or {}
+    return dict(found)
+
+
+def runs_in_one_process(job: dg.JobDefinition, run: dg.DagsterRun) -> bool:
+    if job.executor_def.name == "multi_or_in_process_executor":
+        return "in_process" in run_config_at(run, "execution", "config")
+    return job.executor_def.name in ("in_process", "execute_in_process_executor")
+
+
+def executor_like(
+    executor: dg.ExecutorDefinition, create: Callable[[dg.InitExecutorContext], dg.Executor]
+) -> dg.ExecutorDefinition:
+    """With the same name, configuration and requirements."""
+    schema: Any = executor.config_schema
+    return dg.ExecutorDefinition(
+        executor.name, schema, executor.get_requirements, create, executor.description
+    )
 
 
 def carry(anything: object) -> Any:
@@ -45,6 +74,12 @@ def graph_of_job(job: dg.JobDefinition) -> AssetGraph:
 
 def keys_in_job(job: dg.JobDefinition) -> set[dg.AssetKey]:
     return set(job.asset_layer.selected_asset_keys)
+
+
+def keys_to_execute(job: dg.JobDefinition, run: dg.DagsterRun) -> set[dg.AssetKey]:
+    """A re-execution runs only some of its job's steps."""
+    graph, steps = graph_of_job(job), {step.partition(".")[0] for step in run.step_keys_to_execute or ()}
+    return {key for key in keys_in_job(job) if not steps or graph.get(key).assets_def.node_def.name in steps}
 
 
 def parent_partitions(

@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from lineage_dagster.assets import private_api
 from lineage_dagster.assets.caller_folder import caller_folder
 from lineage_dagster.assets.run_session import RunSession
 from lineage_dagster.engine.settings import Settings, find_root
@@ -45,7 +46,10 @@ class LineageResource(dg.ConfigurableResource[RunSession]):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[RunSession]:
         run = context.run
-        with RunSession(settings_of(self, run.tags if run else {}), run.run_id if run else None) as session:
+        tags = dict(run.tags) if run else {}
+        if run and run.parent_run_id:
+            tags.pop(SHARED_CAPS_TAG, None)  # a re-execution inherits tags, and gets caps of its own
+        with RunSession(settings_of(self, tags), run.run_id if run else None) as session:
             yield session
 
 
@@ -62,3 +66,10 @@ def settings_of(resource: LineageResource, tags: Mapping[str, str]) -> Settings:
 def tags_of(settings: Settings) -> dict[str, str]:
     values = {name: getattr(settings, name) for name in SETTINGS_ON_RUNS}
     return {TAG_PREFIX + name: str(value) for name, value in values.items() if value is not None}
+
+
+def tags_for_workers(resource: LineageResource, run: dg.DagsterRun) -> dict[str, str]:
+    """The launcher's settings, but for those in the run's config, which reaches the workers by itself."""
+    configured = private_api.run_config_at(run, "resources", RESOURCE_KEY, "config")
+    tags = tags_of(settings_of(resource, run.tags))
+    return {tag: value for tag, value in tags.items() if configured.get(tag.removeprefix(TAG_PREFIX)) is None}

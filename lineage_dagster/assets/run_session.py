@@ -4,12 +4,15 @@ import dagster as dg
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.graph import Assets
-from lineage_dagster.engine.graph import Graph
+from lineage_dagster.assets.look_ahead import look_ahead
+from lineage_dagster.engine.ahead import LookAhead
+from lineage_dagster.engine.graph import Graph, Node
 from lineage_dagster.engine.plan import plan
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.settings import Settings
-from lineage_dagster.engine.work import Outcome
+from lineage_dagster.engine.work import Outcome, Work
 from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.steps import Step
 
 
 class RunSession(Session):
@@ -18,9 +21,23 @@ class RunSession(Session):
         self.staged: dict[Address, Outcome] = {}
         """Outcomes on their way from a step to the IO manager."""
         self._assets: Assets | None = None
+        self._ahead: LookAhead | None = None
         self._selected: set[dg.AssetKey] = set()
         self._graph: Graph | None = None
         self._out_of_date: dict[Address, bool] = {}
+
+    def __exit__(self, *raised: object) -> None:
+        if self._ahead:
+            self._ahead.stop()
+        super().__exit__(*raised)
+
+    def produce(self, context: dg.AssetExecutionContext, node: Node, work: Work[Step]) -> Outcome:
+        self._ahead = self._ahead or look_ahead(self, self.assets(context), context)
+        try:
+            return self._ahead.produce(node, work)
+        except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+            self.is_interrupted = True
+            raise
 
     def assets(self, context: dg.AssetExecutionContext) -> Assets:
         if self._assets is None:

@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, field
 
 from lineage_dagster.engine.background import Batcher
+from lineage_dagster.errors import Stop
 from lineage_dagster.llm import prices, tokens
 from lineage_dagster.llm.budget import Budget
 from lineage_dagster.llm.client import Client
@@ -41,7 +42,7 @@ class Caller:
     """Lives on the background loop."""
 
     def __init__(self, store: Store, run: str, budget: Budget) -> None:
-        self._run, self._budget = run, budget
+        self._run, self._budget, self._is_closing = run, budget, False
         self._throttles: dict[tuple[object, ...], Throttle] = {}
         self._lookups = Batcher(store.answers.chosen)
         self._commits = Batcher(store.answers.add)
@@ -53,14 +54,19 @@ class Caller:
 
     async def answer(self, call: Call, meter: Meter) -> tuple[Answered, bool]:
         """The chosen answer, and whether this meter paid. Equal calls in flight share one purchase."""
+        if self._is_closing:
+            raise Stop("The run has ended.")
         if shared := self._in_flight.get(call.key):
             return (await asyncio.shield(shared))[0], False
         task = self._in_flight[call.key] = asyncio.create_task(self._stored_or_bought(call, meter))
         task.add_done_callback(lambda _: self._forget(call.key))
         return await asyncio.shield(task)
 
-    async def close(self) -> None:
-        """Abandon the calls in flight, and commit every answer that has arrived."""
+    async def close(self, patience: float) -> None:
+        """Give the calls in flight, which are paid for, some seconds to end. Commit all that arrived."""
+        self._is_closing = True
+        if self._in_flight and patience:
+            await asyncio.wait(self._in_flight.values(), timeout=patience)
         abandoned = list(self._in_flight.values())
         for task in abandoned:
             task.cancel()
@@ -69,10 +75,6 @@ class Caller:
         await self._commits.drain()
         for client in self._clients.values():
             await client.close()
-
-    async def settle(self) -> None:
-        """Wait for the calls in flight, which are paid for whether or not they are awaited."""
-        await asyncio.gather(*map(asyncio.shield, self._in_flight.values()), return_exceptions=True)
 
     def _forget(self, key: str) -> None:
         task = self._in_flight.pop(key)

@@ -13,6 +13,10 @@ class Source:
 
     addresses: tuple[Address, ...]
     fan_in: bool
+    is_stored: bool = True
+    """False for an ordinary asset, whose value only its own IO manager can load."""
+    is_loaded_plainly: bool = True
+    """False when the reader has a say in how it is loaded, so that another reader may get something else."""
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def _take_decisions(
 ) -> tuple[Maker[ModelStep], list[Decision], str | None]:
     """Store any edit in the working copy, and then the instruction, which is the later word."""
     store, address = session.store, work.address
-    with session.copies.lock:
+    with session.copies.locked():
         copy = session.copies.read(address)
         maker = MAKERS[work.step.kind](session, work, store.versions.head(address))
         decisions = store.decisions.on(address)

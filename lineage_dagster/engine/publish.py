@@ -23,7 +23,7 @@ def publish(session: Session, outcome: Outcome) -> tuple[Version, list[str]]:
         kept = set_aside(session, address, stray.data, f"{stray.label} {why}")
         warnings.append(f"{stray.label} {why}, so it was replaced. {kept}")
 
-    with session.copies.lock:
+    with session.copies.locked():
         version = store.versions.publish(outcome.draft, outcome.values, meter.spent, meter.saved)
         if not outcome.has_copy:
             return version, []

@@ -9,10 +9,12 @@ from lineage_dagster.engine.caller import Caller, Meter
 from lineage_dagster.engine.ladder import Ladder, Question
 from lineage_dagster.engine.settings import Settings
 from lineage_dagster.engine.working_copies import WorkingCopies
-from lineage_dagster.errors import ReplayMiss
+from lineage_dagster.errors import ReplayMiss, Stop
 from lineage_dagster.llm.budget import Budget
 from lineage_dagster.store import Store
 from lineage_dagster.store.budgets import Budgets
+
+_SECONDS_FOR_LAST_ANSWERS = 30
 
 
 class Session:
@@ -28,19 +30,25 @@ class Session:
         self.caller = Caller(self.store, self.run, budget)
         self._loop: BackgroundLoop | None = None
         self._starting = threading.Lock()
+        self.is_interrupted = self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *raised: object) -> None:
+        with self._starting:
+            self._is_closed = True
         if self._loop:
-            self._loop.wait(self.caller.close())
+            is_in_a_hurry = self.is_interrupted or KeyboardInterrupt in raised
+            self._loop.wait(self.caller.close(0 if is_in_a_hurry else _SECONDS_FOR_LAST_ANSWERS))
             self._loop.close()
         self.store.close()
 
     @property
     def loop(self) -> BackgroundLoop:
         with self._starting:
+            if self._is_closed:
+                raise Stop("The run has ended.")
             self._loop = self._loop or BackgroundLoop()
         return self._loop
 

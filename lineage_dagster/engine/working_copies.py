@@ -1,7 +1,9 @@
 """The files under `artifacts/`: each result as people read it, with its provenance beside it."""
 
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,8 +50,13 @@ class Copy:
 class WorkingCopies:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self.lock = FileLock(root / ".lineage" / "artifacts.lock")
+        self._threads, self._processes = threading.Lock(), FileLock(root / ".lineage" / "artifacts.lock")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         """Held while a copy and its head are read or moved together, or a race would look like an edit."""
+        with self._threads, self._processes:  # a file lock polls, so this process's threads queue first
+            yield
 
     def path(self, address: Address, suffix: str) -> Path:
         names = [*address.asset.split("/"), *([address.partition] if address.partition else [])]
