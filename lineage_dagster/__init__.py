@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lineage_dagster.assets.automation import change_sensor, update_schedule, when_changed
+    from lineage_dagster.assets.component import LineageComponent
     from lineage_dagster.assets.definitions import definitions
     from lineage_dagster.assets.factories import (
         file_asset,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LLM",
+    "LineageComponent",
     "LineageError",
     "LineageIOManager",
     "LineageResource",
@@ -44,6 +46,7 @@ __all__ = [
 
 # Names load on first use, so that `lineage --help` does not wait for Dagster to import.
 _HOMES = {
+    "LineageComponent": "assets.component",
     "table_asset": "assets.factories",
     "tool": "spec.tool",
     "task_asset": "assets.factories",

@@ -6,10 +6,15 @@ from pathlib import Path
 _NOT_THE_USER = ("lineage_dagster", "dagster", "dagster_shared", "pydantic")
 
 
-def caller_folder() -> Path:
-    """The folder of the nearest calling file outside this package. In a REPL, the working directory."""
+def caller_place() -> tuple[Path, int] | None:
+    """The file and line of the nearest caller outside this package. None in a REPL."""
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USER:
         frame = frame.f_back
     file = frame and frame.f_globals.get("__file__")
-    return Path(file).absolute().parent if file else Path.cwd()
+    return (Path(file).absolute(), frame.f_lineno) if frame and file else None
+
+
+def caller_folder() -> Path:
+    place = caller_place()
+    return place[0].parent if place else Path.cwd()

@@ -1,6 +1,5 @@
 """The functions that declare assets."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -203,7 +202,7 @@ def function_asset(
         with declaring(name):
             step = FunctionStep(function, model, recovery, on_conflict)
         passed_on = {option: value for option, value in options.items() if option != "name"}
-        return step_asset(name, step, ins, {"description": inspect.getdoc(function), **passed_on})
+        return step_asset(name, step, ins, passed_on)
 
     return decorate
 

@@ -11,6 +11,7 @@ from lineage_dagster.assets.contract_check import check_specs
 from lineage_dagster.assets.graph import STEP_METADATA
 from lineage_dagster.assets.instruction import CONFIG_SCHEMA
 from lineage_dagster.assets.io_manager import STEP_TAG
+from lineage_dagster.assets.presentation import with_presentation
 from lineage_dagster.assets.resource import IO_MANAGER_KEY, RESOURCE_KEY
 from lineage_dagster.errors import DefinitionError, did_you_mean
 from lineage_dagster.spec.steps import ModelStep, Step
@@ -43,7 +44,8 @@ def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -
         yield from compute(context, step, loaded)
 
     run_step.__annotations__ = {}  # Dagster would take them for the asset's types
-    options["metadata"] = {**(options.get("metadata") or {}), STEP_METADATA: private_api.carry(step)}
+    options = with_presentation(step, options)
+    options["metadata"][STEP_METADATA] = private_api.carry(step)
     options["op_tags"] = {**(options.get("op_tags") or {}), STEP_TAG: step.kind}
     options["required_resource_keys"] = {*(options.get("required_resource_keys") or ()), RESOURCE_KEY}
     make = dg.asset(

@@ -14,10 +14,9 @@ from lineage_dagster.assets.survey import Survey, survey
 from lineage_dagster.engine.session import Session
 from lineage_dagster.errors import DefinitionError, UsageError, did_you_mean
 from lineage_dagster.files.text import write_atomically
+from lineage_dagster.project.creating import PLAIN_INSTANCE
 from lineage_dagster.project.finding import find_target
 from lineage_dagster.project.loading import load_definitions, resolve_graph
-
-_PLAIN_INSTANCE = b"telemetry:\n  enabled: false\n"
 
 
 class Project(ExitStack):
@@ -86,5 +85,7 @@ class Project(ExitStack):
         root = self.session.settings.root
         home, config = root / ".lineage" / "dagster", root / "dagster.yaml"
         home.mkdir(parents=True, exist_ok=True)
-        write_atomically(home / config.name, config.read_bytes() if config.is_file() else _PLAIN_INSTANCE)
+        write_atomically(
+            home / config.name, config.read_bytes() if config.is_file() else PLAIN_INSTANCE.encode()
+        )
         return home

@@ -56,6 +56,10 @@ class Template:
     def labels(self) -> dict[str, str]:
         return {self._part(name): self._label(name) for name in self._sources}
 
+    @property
+    def files(self) -> dict[str, Path]:
+        return {self._label(name): path for name, path in self._files.items()}
+
     def changed_files(self) -> list[str]:
         """The files that no longer hold what was loaded."""
         return [

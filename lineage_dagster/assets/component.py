@@ -1,0 +1,188 @@
+"""A Dagster Component that declares a whole graph in `defs.yaml`, through the same factories."""
+
+import pkgutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import dagster as dg
+
+from lineage_dagster.assets import factories
+from lineage_dagster.assets.definitions import default_resources
+from lineage_dagster.errors import DefinitionError, did_you_mean
+from lineage_dagster.files.starter import STARTER_FILES, write_new
+from lineage_dagster.spec.model import Model
+from lineage_dagster.spec.recovery import Recovery
+
+# Dagster would otherwise fill in the prompt's own {{ variables }} when it loads the file.
+Verbatim = Annotated[str | None, dg.Resolver.passthrough()]
+
+
+@dataclass(kw_only=True)
+class ModelEntry(dg.Resolvable):
+    """The arguments of `Model`. With `local`, `name` is the source of `Model.local` and may be left out."""
+
+    name: str | None = None
+    local: bool = False
+    seed: int | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    params: dict[str, Any] | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    headers: dict[str, str] | None = None
+    timeout: float | None = None
+    provider: str | None = None
+    price: list[float] | None = None
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+
+
+@dataclass(kw_only=True)
+class AssetEntry(dg.Resolvable):
+    key: str
+    group_name: str | None = None
+    description: str | None = None
+    owners: list[str] | None = None
+    tags: dict[str, str] | None = None
+    pool: str | None = None
+    partitions_def: Annotated[Any, dg.Resolver.default(model_field_type=str)] = None
+    automation_condition: Annotated[Any, dg.Resolver.default(model_field_type=str)] = None
+
+
+@dataclass(kw_only=True)
+class FileEntry(AssetEntry):
+    path: str
+
+
+@dataclass(kw_only=True)
+class TableEntry(FileEntry):
+    types: dict[str, str] | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    header_row: int | None = None
+
+
+@dataclass(kw_only=True)
+class RecoveryEntry(dg.Resolvable):
+    retries: int = 1
+    repairs: int = 1
+    fallback: str | None = None
+
+
+@dataclass(kw_only=True)
+class PromptEntry(AssetEntry):
+    """The arguments of `llm_asset`, or with `over`, of `llm_map_asset`.
+
+    `llm` and `output_schema` stand for `model` and `schema`, names that Dagster keeps for itself here.
+    """
+
+    prompt: Verbatim = None
+    prompt_file: str | None = None
+    system: Verbatim = None
+    system_file: str | None = None
+    llm: str = "default"
+    output_schema: Annotated[dict[str, Any] | str | None, dg.Resolver.passthrough()] = None
+    validators: list[str] | None = None
+    allow_truncated: bool | None = None
+    recovery: RecoveryEntry | None = None
+    on_conflict: Literal["fail", "keep"] | None = None
+    ins: dict[str, str] | None = None
+    deps: list[str] | None = None
+    over: str | None = None
+    id_column: str | None = None
+    concurrency: int | None = None
+    max_failed_rows: int | None = None
+    column_prefix: str | None = None
+
+
+class _Scaffolder(dg.Scaffolder[Any]):
+    def scaffold(self, request: dg.ScaffoldRequest[Any]) -> None:
+        attributes = {
+            "models": {"default": {"name": "gpt-4o-mini", "seed": 7}},
+            "files": [{"key": "notes", "path": "sources/notes.md"}],
+            "prompts": [{"key": key, "prompt_file": f"prompts/{key}.md"} for key in ("risks", "memo")],
+        }
+        dg.scaffold_component(request, attributes)
+        if request.scaffold_format == "yaml" and not request.append:
+            write_new(request.target_path, STARTER_FILES)
+
+
+@dg.scaffold_with(_Scaffolder)
+@dataclass(kw_only=True)
+class LineageComponent(dg.Component, dg.Resolvable):
+    """Files, tables and LLM prompts as versioned assets. Only what a change touches is redone.
+
+    Paths start at the folder of `defs.yaml`. The same graph in Python has the same hashes.
+    """
+
+    models: Annotated[
+        Mapping[str, ModelEntry],
+        dg.Resolver(
+            lambda context, models: {
+                name: ModelEntry.resolve_from_model(context.at_path(name), entry)
+                for name, entry in models.items()
+            },
+            model_field_type=dict[str, ModelEntry.model()],  # type: ignore[misc]
+        ),
+    ] = field(default_factory=dict)
+    files: Sequence[FileEntry] = ()
+    tables: Sequence[TableEntry] = ()
+    prompts: Sequence[PromptEntry] = ()
+    add_resources: bool = True
+    """Set it to false if the project defines `lineage` and `lineage_io_manager` itself."""
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        here = context.path if context.path.is_dir() else context.path.parent
+        assets = [
+            *(factories.file_asset(**_given(entry), base_dir=here) for entry in self.files),
+            *(factories.table_asset(**_given(entry), base_dir=here) for entry in self.tables),
+            *(self._prompt_asset(entry, here) for entry in self.prompts),
+        ]
+        return dg.Definitions(assets, resources=default_resources(here) if self.add_resources else None)
+
+    def _prompt_asset(self, entry: PromptEntry, here: Path) -> dg.AssetsDefinition:
+        options = _given(entry)
+        with factories.declaring(entry.key):
+            for role in ("prompt", "system"):
+                if (file := options.pop(f"{role}_file", None)) and options.setdefault(
+                    role, Path(file)
+                ) != Path(file):
+                    raise DefinitionError(f"Give `{role}` or `{role}_file`, not both.")
+            if "prompt" not in options:
+                raise DefinitionError("Give it a `prompt` or a `prompt_file`.")
+            by_row = {"over", "id_column", "concurrency", "max_failed_rows", "column_prefix"} & options.keys()
+            if by_row and not (entry.over and entry.id_column):
+                raise DefinitionError("A prompt for each row of a table needs both `over` and `id_column`.")
+            options["model"] = self._model(options.pop("llm"), here)
+            schema = options.pop("output_schema", None)
+            options["schema"] = _imported(schema) if isinstance(schema, str) else schema
+            options["validators"] = list(map(_imported, entry.validators or ()))
+            if recovery := entry.recovery:
+                fallback = self._model(recovery.fallback, here) if recovery.fallback else None
+                options["recovery"] = Recovery(recovery.retries, recovery.repairs, fallback)
+        return (factories.llm_map_asset if by_row else factories.llm_asset)(**options, base_dir=here)
+
+    def _model(self, name: str, here: Path) -> Model:
+        if name not in self.models:
+            raise DefinitionError(
+                f"There is no `{name}` under `models`. Add it.{did_you_mean(name, self.models)}"
+            )
+        options = _given(self.models[name])
+        is_local, source = options.pop("local"), options.pop("name", "")
+        if not is_local:
+            return Model(source, **options)
+        sources = [here / source if (here / source).is_file() else source] if source else []
+        return Model.local(*sources, **options)
+
+
+def _given(entry: Any) -> dict[str, Any]:
+    return {one.name: value for one in fields(entry) if (value := getattr(entry, one.name)) is not None}
+
+
+def _imported(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise DefinitionError(f"Cannot import {name}: {error}. Name it as package.module.name.") from None

@@ -1,0 +1,39 @@
+"""The `report` verb: one HTML page for a reviewer who has no Dagster."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lineage_dagster.cli.common import example, select_option, with_project
+from lineage_dagster.files.text import write_atomically
+
+if TYPE_CHECKING:
+    from lineage_dagster.project.project import Project
+
+
+@click.command(epilog=example("report", "report --select '*memo' --output memo.html"))
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="lineage-report.html",
+    show_default=True,
+    help="The file to write.",
+)
+@select_option
+@with_project
+def report(project: "Project", output: Path, selection: str | None) -> None:
+    """Write one self-contained page with every result and its history."""
+    from lineage_dagster.cli.report.page import page
+    from lineage_dagster.engine.review import review
+    from lineage_dagster.store import ledger
+
+    store, survey = project.store, project.survey(selection)
+    reviews = [review(store, survey.graph[address], forecast) for address, forecast in survey.plan.items()]
+    title = project.session.settings.root.name
+    html = page(title, store.namespace, reviews, ledger.spent(store), ledger.saved(store))
+    write_atomically(output, html.encode())
+    click.echo(output)
+
+
+VERBS = [report]
