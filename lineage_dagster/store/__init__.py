@@ -1,9 +1,10 @@
-"""One SQL database that holds every value, answer, version and decision."""
+"""One SQL database that holds every value, answer, version, decision and trace."""
 
 from lineage_dagster.store.answers import Answers
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.database import Database
 from lineage_dagster.store.decisions import Decisions
+from lineage_dagster.store.traces import Traces
 from lineage_dagster.store.versions import Versions
 
 
@@ -17,6 +18,7 @@ class Store:
         self.answers = Answers(self.database, namespace)
         self.versions = Versions(self.database, namespace)
         self.decisions = Decisions(self.database, namespace)
+        self.traces = Traces(self.database, namespace)
 
     def close(self) -> None:
         self.database.close()

@@ -1,6 +1,7 @@
 """Re-hash everything in the store, and follow every link."""
 
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from lineage_dagster.spec.values import Value
 from lineage_dagster.store import Store, tables
 from lineage_dagster.store.reach import Checked, Reach
 from lineage_dagster.store.records import Answer, Record
+from lineage_dagster.store.traces import Exchange, TraceEnd
 
 _POINTERS = (tables.outputs, tables.heads, tables.decisions, tables.choices)
 
@@ -18,7 +20,7 @@ _POINTERS = (tables.outputs, tables.heads, tables.decisions, tables.choices)
 @dataclass(frozen=True)
 class Audit:
     head: str
-    """One digest over the namespace's heads and decisions, and so over all their history."""
+    """One digest over the namespace's heads, decisions and traces, and so over all their history."""
     problems: list[str]
     blanked: list[str]
     values: int
@@ -29,9 +31,13 @@ def verify(store: Store) -> Audit:
     with store.database.reading() as connection:
         # Pointers first: content is only ever added, so a run in progress cannot look like damage.
         pointers = {table: list(connection.execute(table.select()).mappings()) for table in _POINTERS}
+        # Parts before names, as a trace gets its name before its first part.
+        parts = list(connection.execute(tables.trace_parts.select()))
+        traces = list(connection.execute(tables.traces.select()))
         left_out = set(connection.scalars(tables.left_out.select()))
         sound, altered = _rehash(connection)
         chosen_keys = set(connection.scalars(sa.select(tables.choices.c.key)))
+        indexed_parts = set(connection.scalars(sa.select(tables.trace_parts.c.record)))
 
     own_heads, own_decisions = (
         sorted((dict(row) for row in pointers[table] if row["namespace"] == store.namespace), key=_order)
@@ -41,6 +47,11 @@ def verify(store: Store) -> Audit:
     for row in own_heads + own_decisions:
         reach.follow([row["record"]], f"the history of {row['asset']}")
     gaps = sorted(left_out & reach.absent.keys())
+    parts_of = defaultdict(list)
+    for trace, part in sorted(map(tuple, parts)):
+        parts_of[trace].append(part)
+    for one in traces:
+        reach.follow([one.record, *parts_of[one.record]], f"the trace {one.name}@{one.number}")
     for rows in pointers.values():
         reach.follow([row["record"] for row in rows], "the store's index")
     reach.follow(sound.all_records, "the store")
@@ -61,7 +72,13 @@ def verify(store: Store) -> Audit:
         for item, record in sound.all_records.items()
         if isinstance(record, Answer) and record.key not in chosen_keys
     ]
+    problems += _trace_problems(traces, parts, indexed_parts, sound)
     state = [[*_order(row), row["record"]] for row in own_heads + own_decisions]
+    state += sorted(
+        [one.name, one.number, one.record, parts_of[one.record]]
+        for one in traces
+        if one.namespace == store.namespace
+    )
     return Audit(
         head=digest("head", {"pointers": state, "left_out": gaps}),
         problems=problems,
@@ -119,6 +136,34 @@ def _pointer_problems(pointers: dict[sa.Table, list[Any]], sound: Checked) -> li
     with_head = {(row["namespace"], *_order(row)) for row in pointers[tables.heads]}
     published = {(row["namespace"], *_order(row)) for row in pointers[tables.outputs]}
     return problems + [f"the head of {place[1]} was removed" for place in sorted(published - with_head)]
+
+
+def _trace_problems(traces: list[Any], parts: list[Any], indexed: set[str], sound: Checked) -> list[str]:
+    records = sound.all_records
+    labels = {one.record: f"{one.name}@{one.number}" for one in traces}
+    numbers = {(one.namespace, one.name, one.number) for one in traces}
+    problems = [
+        f"the entry for {labels[one.record]} in {tables.traces.name} was altered"
+        for one in traces
+        if one.record in records and getattr(records[one.record], "name", None) != one.name
+    ]
+    problems += [
+        f"the entry for {short(part)} in {tables.trace_parts.name} was altered"
+        for trace, part in parts
+        if part in records and getattr(records[part], "trace", None) != trace
+    ]
+    problems += [
+        f"the trace {name}@{number - 1} was removed"
+        for namespace, name, number in sorted(numbers)
+        if number > 1 and (namespace, name, number - 1) not in numbers
+    ]
+    unnamed = {one.trace for one in parts} - labels.keys()
+    problems += [f"the name of the trace {short(trace)} was removed" for trace in sorted(unnamed)]
+    return problems + [
+        f"the index entry for {short(item)}, a part of the trace {labels[part.trace]}, was removed"
+        for item, part in records.items()
+        if isinstance(part, Exchange | TraceEnd) and part.trace in labels and item not in indexed
+    ]
 
 
 def _order(row: Any) -> tuple[str, str, int]:

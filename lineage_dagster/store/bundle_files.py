@@ -18,6 +18,7 @@ from lineage_dagster.store.records import Record, Version
 BUNDLE_FORMAT = 1
 
 _MANIFEST = "manifest.json"
+_TRACES = "traces.jsonl"
 _ATTRIBUTES = (
     b"# A lineage bundle is checked byte for byte, so git must leave its line ends alone.\n* -text\n"
 )
@@ -31,6 +32,8 @@ class Bundle:
     """For each asset and partition: its `version`, that one's `ancestors`, and its `decisions`."""
     choices: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
+    traces: list[dict[str, Any]] = field(default_factory=list)
+    """For each `name`: all its `recordings`, oldest first. The bundle may hold only the last."""
 
 
 def write_bundle(bundle: Bundle, folder: Path) -> None:
@@ -44,7 +47,7 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
     files = {marker.name: _ATTRIBUTES, _MANIFEST: _manifest_bytes(manifest), **files}
     for name, data in files.items():
         write_atomically(folder / name, data)
-    for path in [*folder.glob("results/*"), *folder.glob("records/*")]:
+    for path in [*folder.glob("results/*"), *folder.glob("records/*"), *folder.glob(_TRACES)]:
         if path.relative_to(folder).as_posix() not in files:
             path.unlink()
 
@@ -90,6 +93,8 @@ def _files_of(bundle: Bundle) -> dict[str, bytes]:
         files[f"records/{kind}.jsonl"] = _lines(
             {"digest": name, "record": json.loads(one.body)} for name, one in of_kind
         )
+    if bundle.traces:
+        files[_TRACES] = _lines(bundle.traces)
     return files | {
         "values.jsonl": _lines(values),
         "heads.jsonl": _lines(bundle.heads),
@@ -119,6 +124,8 @@ def _read_file(bundle: Bundle, name: str, data: bytes, files: dict[str, bytes]) 
         bundle.choices = {line["key"]: line["record"] for line in lines}
     elif name == "left_out.jsonl":
         bundle.left_out = lines
+    elif name == _TRACES:
+        bundle.traces = [{"name": line["name"], "recordings": list(line["recordings"])} for line in lines]
 
 
 def _data_of(line: dict[str, Any], files: dict[str, bytes]) -> bytes:

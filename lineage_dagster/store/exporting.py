@@ -11,11 +11,11 @@ from lineage_dagster.store.bundle_files import Bundle
 from lineage_dagster.store.reach import Checked, Reach
 from lineage_dagster.store.records import Version
 
-_OWNED_BY_A_NAMESPACE = ("version", "decision")
+_OWNED_BY_A_NAMESPACE = ("version", "decision", "trace", "exchange", "trace_end")
 
 
 def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bundle:
-    """The current versions of these assets, or of all, with everything that they rest on."""
+    """The current versions of these assets, or of all and the traces, with all that they rest on."""
     heads, decisions = store.versions.heads(), store.decisions.all()
     bundle, reach = Bundle(), Reach(store.content, history=history)
     for address in sorted(heads.keys() | decisions.keys()):
@@ -29,6 +29,12 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
                 {**address._asdict(), "version": head, "ancestors": ancestors, "decisions": made}
             )
             reach.follow([*([head] if head else []), *made], str(address))
+
+    for name, numbered in store.traces.names().items() if assets is None else ():
+        recordings = list(numbered.values())
+        bundle.traces.append({"name": name, "recordings": recordings})
+        for trace in recordings if history else recordings[-1:]:
+            reach.follow([trace, *store.traces.parts(trace)], f"the trace {name}")
 
     with store.database.reading() as connection:
         if history and assets is None:  # also what was paid for and never published

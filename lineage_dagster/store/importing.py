@@ -14,6 +14,7 @@ from lineage_dagster.store.content import put_content
 from lineage_dagster.store.database import insert_new, upsert
 from lineage_dagster.store.reach import Reach
 from lineage_dagster.store.records import Answer, Version
+from lineage_dagster.store.traces import Exchange, Trace, TraceEnd
 
 
 @dataclass
@@ -22,6 +23,9 @@ class Merge:
     decisions: dict[Address, list[str]] = field(default_factory=dict)
     choices: dict[str, str] = field(default_factory=dict)
     """Where this namespace is to differ from the shared choice."""
+    traces: list[Trace] = field(default_factory=list)
+    known_traces: set[str] = field(default_factory=set)
+    """Those that have a name here already. One that was exported while it ran may have grown."""
     new_answers: int = 0
     conflicts: list[str] = field(default_factory=list)
 
@@ -36,6 +40,7 @@ def import_bundle(store: Store, folder: Path, *, prefer_theirs: bool = False) ->
             if _merge_decisions(store, entry, merge, prefer_theirs):
                 _merge_head(store, bundle, entry, merge, prefer_theirs)
         _merge_choices(store, bundle, merge, prefer_theirs)
+        _merge_traces(store, bundle, merge, prefer_theirs)
         _apply(store, connection, bundle, merge)
     return merge
 
@@ -54,6 +59,11 @@ def _check_links(bundle: Bundle, folder: Path) -> None:
     for key, digest in bundle.choices.items():
         if getattr(reach.records.get(digest), "key", None) != key:
             raise damaged(folder, f"choices.jsonl gives {short(key)} another call's answer")
+    for entry in bundle.traces:
+        held = [reach.records.get(digest) for digest in entry["recordings"]]
+        named = all(isinstance(one, Trace) and one.name == entry["name"] for one in held if one)
+        if not (held and held[-1] and named):
+            raise damaged(folder, f"the trace {entry['name']}, which traces.jsonl lists, is missing")
 
 
 def _merge_decisions(store: Store, entry: dict[str, Any], merge: Merge, prefer_theirs: bool) -> bool:
@@ -116,6 +126,20 @@ def _merge_choices(store: Store, bundle: Bundle, merge: Merge, prefer_theirs: bo
     }
 
 
+def _merge_traces(store: Store, bundle: Bundle, merge: Merge, prefer_theirs: bool) -> None:
+    names = store.traces.names()
+    for entry in bundle.traces:
+        ours, theirs = list(names.get(entry["name"], {}).values()), entry["recordings"]
+        merge.known_traces.update(ours)
+        if theirs[-1] in ours:
+            continue
+        if ours and ours[-1] not in theirs and not prefer_theirs:
+            merge.conflicts.append(f"the trace {entry['name']} has another recording in the bundle")
+            continue
+        new = (bundle.content.all_records.get(digest) for digest in theirs if digest not in ours)
+        merge.traces += [trace for trace in new if isinstance(trace, Trace)]
+
+
 def _apply(store: Store, connection: sa.Connection, bundle: Bundle, merge: Merge) -> None:
     content, namespace = bundle.content, store.namespace
     put_content(connection, content.all_values.values(), [*content.all_records.values(), *merge.heads])
@@ -133,6 +157,15 @@ def _apply(store: Store, connection: sa.Connection, bundle: Bundle, merge: Merge
         upsert(connection, tables.choices, {"key": key, "namespace": namespace, "record": record})
     for address, digests in merge.decisions.items():
         store.decisions.append(connection, address, digests)
+    for trace in merge.traces:
+        store.traces.append(connection, trace.name, trace.digest)
+    named = merge.known_traces | {trace.digest for trace in merge.traces}
+    parts = (
+        {"trace": part.trace, "record": digest}
+        for digest, part in content.all_records.items()
+        if isinstance(part, Exchange | TraceEnd) and part.trace in named
+    )
+    insert_new(connection, tables.trace_parts, parts)
     for head in merge.heads:
         upsert(
             connection,

@@ -8,6 +8,7 @@ from typing import Protocol
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.values import Value
 from lineage_dagster.store.records import Answer, Decision, Record, Version, trail_entries
+from lineage_dagster.store.traces import Exchange, Trace
 
 
 class Fetches(Protocol):
@@ -94,5 +95,9 @@ class Reach:
             return f"{record.address}@{record.number}"
         if isinstance(record, Decision):
             return f"a decision on {record.address} ({record.action})"
+        if isinstance(record, Trace):
+            return f"the trace {record.name}"
+        if isinstance(record, Exchange):
+            return f"exchange {record.position} of {self.wanted_by[record.digest]}"
         what = "the answer" if isinstance(record, Answer) else f"the {record.KIND}"
         return f"{what} {short(record.digest)} of {self.wanted_by[record.digest]}"

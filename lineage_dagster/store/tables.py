@@ -64,6 +64,19 @@ outputs = sa.Table(
     _text("saved"),
 )
 
+# Recording under a name again adds a number, and replaces nothing.
+traces = sa.Table(
+    "lineage_traces",
+    metadata,
+    _key("namespace"),
+    _key("name"),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    _text("record"),
+)
+
+# The exchanges of each trace, and its end.
+trace_parts = sa.Table("lineage_trace_parts", metadata, _key("trace"), _key("record"))
+
 budgets = sa.Table(
     "lineage_budgets",
     metadata,

@@ -1,0 +1,26 @@
+"""The store of a folder that need not hold any definitions."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lineage_dagster.engine.settings import Settings
+    from lineage_dagster.store import Store
+
+
+def settings_here() -> "Settings":
+    from lineage_dagster.engine.settings import Settings, find_root
+
+    return Settings.resolve({}, find_root(Path.cwd()))
+
+
+def has_store(settings: "Settings") -> bool:
+    """False where opening the store would create a file, which a verb that only reads should not."""
+    path = settings.store.removeprefix("sqlite:///")
+    return path == settings.store or Path(path.partition("?")[0]).exists()
+
+
+def open_store(settings: "Settings") -> "Store":
+    from lineage_dagster.store import Store
+
+    return Store(settings.store, settings.namespace)

@@ -1,0 +1,158 @@
+"""Recordings of a program's HTTP: their records, and the names that one namespace gives them.
+
+Match keys are not stored. They are worked out from the requests, so matching can change and old
+recordings still replay.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from lineage_dagster.errors import StoreError, UsageError, did_you_mean
+from lineage_dagster.spec.values import Value
+from lineage_dagster.store import tables
+from lineage_dagster.store.content import Content, put_content
+from lineage_dagster.store.database import Database, insert_new
+from lineage_dagster.store.records import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace(Record):
+    """The start of one recording."""
+
+    KIND = "trace"
+
+    name: str
+    run: str
+    command: str
+    """A text value: the arguments as a JSON array, without credentials."""
+    ignored_parameters: list[str]
+    author: str
+
+    def value_links(self) -> Iterable[str | None]:
+        return (self.command,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exchange(Record):
+    """One request and what came of it. Heads are JSON values; bodies are the bytes that were sent."""
+
+    KIND = "exchange"
+
+    trace: str
+    position: int
+    """From 1, in the order in which requests arrived."""
+    request_head: str
+    request_body: str
+    response_head: str
+    response_body: str
+    start_us: int
+    """Microseconds after the trace's `created`."""
+    wait_us: int
+    duration_us: int
+    usage: dict[str, Any] | None
+    """For a model call, the model and its tokens, so that a listing reads no body."""
+
+    def value_links(self) -> Iterable[str | None]:
+        return (self.request_head, self.request_body, self.response_head, self.response_body)
+
+    def record_links(self) -> Iterable[str | None]:
+        return (self.trace,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceEnd(Record):
+    """The seal of a recording. One whose recorder was killed has none."""
+
+    KIND = "trace_end"
+
+    trace: str
+    exchanges: list[str]
+    exit_status: int
+    key_variables: list[str]
+    """The names of the environment variables whose values were sent as credentials."""
+
+    def record_links(self) -> Iterable[str | None]:
+        return (self.trace, *self.exchanges)
+
+
+@dataclass(frozen=True)
+class Recording:
+    number: int
+    trace: Trace
+    exchanges: list[Exchange]
+    end: TraceEnd | None
+
+    @property
+    def label(self) -> str:
+        return f"{self.trace.name}@{self.number}"
+
+
+class Traces:
+    def __init__(self, database: Database, namespace: str) -> None:
+        self._database, self._namespace = database, namespace
+        self._content = Content(database)
+
+    def begin(self, trace: Trace, command: Value) -> int:
+        """Store a trace as the latest of its name, and return its number."""
+        # The lock that an import holds, as that gives out numbers too.
+        with self._database.writing(lock=f"{self._namespace} decisions") as connection:
+            put_content(connection, [command], [trace])
+            return self.append(connection, trace.name, trace.digest)
+
+    def add(self, parts: Sequence[Exchange | TraceEnd], values: Iterable[Value] = ()) -> None:
+        with self._database.writing() as connection:
+            put_content(connection, values, parts)
+            rows = ({"trace": part.trace, "record": part.digest} for part in parts)
+            insert_new(connection, tables.trace_parts, rows)
+
+    def append(self, connection: sa.Connection, name: str, digest: str) -> int:
+        place = {"namespace": self._namespace, "name": name}
+        last = connection.scalar(sa.select(sa.func.max(tables.traces.c.number)).filter_by(**place))
+        number: int = (last or 0) + 1
+        connection.execute(tables.traces.insert().values(**place, number=number, record=digest))
+        return number
+
+    def names(self) -> dict[str, dict[int, str]]:
+        """For each name, the digests of its traces by number, oldest first."""
+        query = tables.traces.select().filter_by(namespace=self._namespace).order_by(tables.traces.c.number)
+        found: dict[str, dict[int, str]] = defaultdict(dict)
+        with self._database.reading() as connection:
+            for _, name, number, digest in connection.execute(query):
+                found[name][number] = digest
+        return dict(sorted(found.items()))
+
+    def parts(self, digest: str) -> list[str]:
+        """The digests of a trace's exchanges and of its end."""
+        with self._database.reading() as connection:
+            return sorted(connection.scalars(sa.select(tables.trace_parts.c.record).filter_by(trace=digest)))
+
+    def all(self) -> list[Recording]:
+        return [self._read(*one) for numbered in self.names().values() for one in numbered.items()]
+
+    def find(self, label: str) -> Recording:
+        """The recording that `NAME@NUMBER` names, or the latest for a bare name."""
+        name, at, number = label.partition("@")
+        known = self.names()
+        if name not in known:
+            raise UsageError(
+                f"There is no trace `{name}` in {self._database.name}.{did_you_mean(name, known)} "
+                "`lineage trace list` shows what there is."
+            )
+        latest = max(known[name])
+        if at and number not in map(str, known[name]):
+            raise UsageError(f"There is no {label}: the latest recording is {name}@{latest}.")
+        chosen = int(number) if at else latest
+        return self._read(chosen, known[name][chosen])
+
+    def _read(self, number: int, digest: str) -> Recording:
+        parts = self.parts(digest)
+        trace, found = self._content.record(Trace, digest), self._content.records(Record, parts)
+        end = next((one for one in found.values() if isinstance(one, TraceEnd)), None)
+        if trace is None or not found.keys() >= {*parts, *(end.exchanges if end else ())}:
+            raise StoreError("Part of a trace is missing from the store. Run `lineage verify`.")
+        exchanges = [one for one in found.values() if isinstance(one, Exchange)]
+        return Recording(number, trace, sorted(exchanges, key=lambda one: one.position), end)
