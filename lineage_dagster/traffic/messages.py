@@ -1,0 +1,129 @@
+"""Requests and responses as they are recorded."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_BODY_BYTES = 64 * 1024 * 1024
+BODY_LIMIT = f"the limit of {MAX_BODY_BYTES >> 20} MiB"
+READABLE_ENCODINGS = ("gzip", "x-gzip", "deflate")
+
+Headers = list[tuple[str, str]]
+"""In order and with repeats. Each character stands for one byte, as in Latin-1."""
+
+_HOP_BY_HOP = frozenset(
+    (
+        *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "http2-settings"),
+        *("expect", "proxy-authorization", "proxy-connection"),
+    )
+)
+
+
+@dataclass(kw_only=True)
+class Message:
+    headers: Headers = field(default_factory=list)
+    body: bytes = b""
+    """As it was sent, so still compressed if it was."""
+
+    def header(self, name: str) -> str:
+        return ", ".join(value for found, value in self.headers if found.lower() == name)
+
+    @property
+    def encoding(self) -> str:
+        return self.header("content-encoding").strip().lower()
+
+    @property
+    def content(self) -> bytes:
+        """The body without its compression, if that can be undone within the size limit."""
+        if self.encoding in READABLE_ENCODINGS:
+            # Some servers send `deflate` without its header.
+            for window in (zlib.MAX_WBITS | 32, -zlib.MAX_WBITS):
+                if (inflated := _inflated(self.body, window)) is not None:
+                    return inflated
+        return self.body
+
+
+@dataclass(kw_only=True)
+class Request(Message):
+    method: str
+    url: str
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url}"
+
+    def head(self) -> dict[str, Any]:
+        return {"method": self.method, "url": self.url, "headers": self.headers}
+
+
+@dataclass(kw_only=True)
+class Response(Message):
+    status: int | None = None
+    """None if no response came."""
+    reason: str = ""
+    chunks: list[int] = field(default_factory=list)
+    """The sizes of the pieces in which the body arrived."""
+    error: str | None = None
+    """How the transport failed, before the response or within it."""
+    left_after: int | None = None
+    """If the client hung up early, how many pieces it had been sent. The head is the first."""
+    too_large: bool = False
+    """The body passed through and was not kept."""
+
+    def head(self) -> dict[str, Any]:
+        names = ("status", "reason", "headers", "chunks", "error", "left_after", "too_large")
+        return {name: getattr(self, name) for name in names}
+
+    def pieces(self) -> Iterator[bytes]:
+        start = 0
+        for size in self.chunks:
+            yield self.body[start : start + size]
+            start += size
+
+
+@dataclass(kw_only=True)
+class Call:
+    """One exchange with its content at hand. Times are in seconds."""
+
+    position: int
+    request: Request
+    response: Response
+    start: float
+    wait: float = 0
+    """Until the response's head."""
+    duration: float = 0
+
+
+def end_to_end(headers: Headers) -> Headers:
+    """Without the headers that concern one connection only."""
+    present = Message(headers=headers)
+    dropped = _HOP_BY_HOP | {name.strip() for name in present.header("connection").lower().split(",")}
+    if present.header("transfer-encoding"):
+        dropped |= {"content-length"}
+    return [(name, value) for name, value in headers if name.lower() not in dropped]
+
+
+def without(headers: Headers, *names: str) -> Headers:
+    return [(name, value) for name, value in headers if name.lower() not in names]
+
+
+def as_text(data: bytes) -> str | None:
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _inflated(data: bytes, window: int) -> bytes | None:
+    members, room = [], MAX_BODY_BYTES
+    while data:  # a gzip body may hold several members
+        inflater = zlib.decompressobj(window)
+        try:
+            members.append(inflater.decompress(data, room + 1))
+        except zlib.error:
+            return None
+        room -= len(members[-1])
+        if room < 0 or not inflater.eof:
+            return None
+        data = inflater.unused_data
+    return b"".join(members)
