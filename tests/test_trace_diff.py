@@ -55,6 +55,7 @@ def reported(a, b):
         ({"body": {**BODY, "items": [*BODY["items"], 2]}}, "response body.items[1]: (absent) → 2"),
         ({"body": {"items": BODY["items"]}}, "response body.next: null → (absent)"),
         ({"body": b"\xff"}, "response body: 48 bytes with SHA-256"),
+        ({"body": {**BODY, "\ud800": 1}}, "response body.\\ud800: (absent) → 1"),
         ({"body": b""}, "response body line 1: "),
         ({"sent": b"hello"}, 'request body line 1: (absent) → "hello"'),
         ({"path": "/?page=2"}, 'query.page: (absent) → "2"'),

@@ -2,6 +2,8 @@ import gzip
 import os
 import signal
 import subprocess
+import sys
+import textwrap
 import threading
 import time
 
@@ -40,6 +42,26 @@ def test_binary_compressed_and_empty_bodies_come_back_byte_for_byte(trace, web):
     live = trace.record(command).output
     assert len(live) > 300_000 and b"\x1f\x8b" in live and trace.replay().output == live
     assert len(trace.exchanges()[2]["response"]["body"]["text"]) == 1000
+
+
+def test_a_query_typed_with_accents_is_escaped(trace, web):
+    live = trace.record(curl(f"{web.url}/?q=é"))
+    assert web.requests[0][1].upper() == "/?Q=%C3%A9" and trace.replay().output == live.output
+
+
+def test_aiohttp_is_recorded_once_it_reads_proxy_settings(trace, web):
+    program = f"""
+        import aiohttp, asyncio
+        async def main():
+            async def pieces():
+                yield b"one "
+                yield b"two"
+            async with aiohttp.ClientSession(trust_env=True) as session:
+                print(await (await session.post({web.url!r}, data=pieces())).text())
+        asyncio.run(main())
+    """
+    live = trace.record([sys.executable, "-c", textwrap.dedent(program)])
+    assert web.requests[0][3] == b"one two" and trace.replay().output == live.output
 
 
 def test_a_client_that_cannot_inflate_gets_plain_content(trace, web):

@@ -101,13 +101,15 @@ def _json_changes(where: str, a: Any, b: Any) -> Iterator[Change]:
             pairs = enumerate(zip_longest(old, new, fillvalue=_ABSENT))
             pending += reversed([(f"{path}[{index}]", *pair) for index, pair in pairs])
         elif (first := _shown(old)) != (second := _shown(new)):  # as text, since to Python `True == 1`
-            yield Change(path, first, second)
+            yield Change(_printable(path), first, second)
 
 
 def _shown(value: Any) -> str | None:
-    if value is _ABSENT:
-        return None
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    return None if value is _ABSENT else _printable(json.dumps(value, ensure_ascii=False))
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()  # JSON may hold half of a surrogate pair
 
 
 def _line_changes(where: str, a: str, b: str) -> Iterator[Change]:

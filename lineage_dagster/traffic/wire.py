@@ -1,5 +1,6 @@
 """One HTTP/1.1 connection, parsed by h11."""
 
+import re
 import select
 import socket
 from contextlib import suppress
@@ -12,6 +13,7 @@ from lineage_dagster.traffic.messages import Headers
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _MAX_HEAD_BYTES = 256 * 1024
+_QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
 
 
 class Origin(NamedTuple):
@@ -54,7 +56,14 @@ class Peer:
 
     def read(self) -> bool:
         """Wait for more bytes. False if the other side has closed."""
+        if _QUICK_ACK:
+            # Behind a proxy, urllib3 holds a write until the last is acknowledged, which Linux delays 40 ms.
+            self.socket.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
         data = self.socket.recv(256 * 1024)
+        if self.http.their_state is h11.IDLE and not data.isascii() and not self.http.trailing_data[0]:
+            # curl sends a query's non-ASCII bytes as typed, and h11 would refuse the request line.
+            line, end, rest = data.partition(b"\n")
+            data = re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % byte[0][0], line) + end + rest
         self.http.receive_data(data)
         return bool(data)
 
