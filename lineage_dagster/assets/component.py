@@ -124,7 +124,7 @@ class LineageComponent(dg.Component, dg.Resolvable):
                 name: ModelEntry.resolve_from_model(context.at_path(name), entry)
                 for name, entry in models.items()
             },
-            model_field_type=dict[str, ModelEntry.model()],  # type: ignore[misc]
+            model_field_type=dict[str, ModelEntry.model()],
         ),
     ] = field(default_factory=dict)
     files: Sequence[FileEntry] = ()

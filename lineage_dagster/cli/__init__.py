@@ -2,7 +2,7 @@
 
 import click
 
-from lineage_dagster.cli import deciding, moving, planning, reading, running, trace
+from lineage_dagster.cli import deciding, moving, planning, reading, report, running, starting, trace
 from lineage_dagster.cli.common import Verbs
 
 
@@ -15,6 +15,6 @@ def main() -> None:
     """
 
 
-for module in (running, planning, reading, deciding, moving, trace):
+for module in (starting, running, planning, reading, report, deciding, moving, trace):
     for verb in module.VERBS:
         main.add_command(verb)

@@ -1,0 +1,93 @@
+"""The manual's examples run, its links lead somewhere, and docstrings' examples hold."""
+
+import doctest
+import importlib
+import re
+import runpy
+import shlex
+import subprocess
+
+import click
+import pytest
+import yaml
+
+import lineage_dagster as ld
+from lineage_dagster.cli import main
+from tests.support.processes import REPOSITORY, program
+
+PAGES = [
+    REPOSITORY / "README.md",
+    *sorted(REPOSITORY.glob("docs/*.md")),
+    *sorted(REPOSITORY.glob("deploy/*/*.md")),
+]
+BLOCK = re.compile(r"(?:^`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"((?:\w+=\S+ )*)lineage (.*)")
+
+
+def pages(keep=lambda page: True):
+    return pytest.mark.parametrize(
+        "page", filter(keep, PAGES), ids=lambda page: str(page.relative_to(REPOSITORY))
+    )
+
+
+def carry_out(work, monkeypatch, line):
+    if not (command := COMMAND.fullmatch(line)):
+        subprocess.run(line.replace("dagster", program("dagster"), 1), shell=True, check=True, timeout=200)
+        return
+    with monkeypatch.context() as environment:
+        for setting in command[1].split():
+            environment.setenv(*setting.split("="))
+        work.lineage(*shlex.split(command[2], comments=True), status=int("# exits 1" in line))
+
+
+@pages(lambda page: "deploy" not in page.parts and page.name != "trace.md" and BLOCK.search(page.read_text()))
+def test_examples_run(work, monkeypatch, page):
+    work.lineage("init", ".")
+    code = ""
+    for file, language, text in BLOCK.findall(page.read_text()):
+        if file:
+            work.write(file, text)
+        elif language == "python":
+            code += text
+            names = runpy.run_path(str(work.write("definitions.py", code)))
+            for test in [found for name, found in names.items() if name.startswith("test_")]:
+                test()
+        elif language == "sh":
+            for line in text.splitlines():
+                carry_out(work, monkeypatch, line)
+        elif language == "yaml" and (attributes := yaml.safe_load(text).get("attributes")):
+            assert ld.LineageComponent.resolve_from_dict(attributes).prompts
+
+
+@pages()
+def test_commands_use_real_verbs_and_flags(page):
+    for line in re.findall(
+        r"(?:^|`|run: )(?:\w+=\S+ )*lineage ([a-z][^`\n#>|&]*)", page.read_text(), re.MULTILINE
+    ):
+        words, command = line.partition(" -- ")[0].split(), main
+        while isinstance(command, click.Group) and words:
+            command = command.commands[words.pop(0)]
+        known = {"--help", *(flag for parameter in command.params for flag in parameter.opts)}
+        assert {word for word in words if re.fullmatch(r"--?[a-z-]+", word)} - {"--"} <= known, line
+
+
+@pages()
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+
+
+def test_the_reference_names_everything_public():
+    reference = (REPOSITORY / "docs" / "reference.md").read_text()
+    assert [name for name in [*ld.__all__, *main.commands] if f"`{name}" not in reference] == []
+
+
+def test_docstring_examples_hold():
+    files = (path for path in (REPOSITORY / "lineage_dagster").rglob("*.py") if ">>>" in path.read_text())
+    names = [".".join(path.relative_to(REPOSITORY).with_suffix("").parts) for path in files]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert results and all(result.attempted and not result.failed for result in results)
