@@ -1,0 +1,1 @@
+"""Measurements of lineage_dagster. They talk only to loopback servers that they start."""

@@ -1,0 +1,1 @@
+"""Calls, time and memory, beside the peers. Run it as `python -m benchmarks.speed`."""

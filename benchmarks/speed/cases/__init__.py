@@ -1,0 +1,28 @@
+"""The cases by name, in the order in which they run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks.speed.cases import calls, rows, steps
+from benchmarks.speed.results import Finding
+
+
+@dataclass(frozen=True)
+class Case:
+    measure: Callable[..., list[Finding]]
+    """Takes the bench, and what `prepare` returned if there is one."""
+    prepare: Callable[..., object] | None = None
+    """Fills stores. All of these end before the first timing starts."""
+
+
+CASES = {
+    "current-steps": Case(steps.current, steps.prepare_current),
+    "history": Case(steps.history, steps.prepare_history),
+    "overlap": Case(steps.overlap),
+    "reused-steps": Case(steps.reused, steps.prepare_reused),
+    "new-rows": Case(rows.new),
+    "stored-rows": Case(rows.stored),
+    "many-rows": Case(rows.many, rows.prepare_many),
+    "killed-and-changed": Case(calls.killed_and_changed),
+    "reverted-prompt": Case(calls.reverted_prompt),
+}

@@ -1,0 +1,1 @@
+"""The programs that are timed. Each is its own process, and works in its current folder."""

@@ -1,0 +1,60 @@
+"""Fill one of our stores for a case, in the current folder. Never timed.
+
+Only the HTTP call is replaced, by the server's own function: it is most of the cost of a large fill.
+
+    run MODULE       `lineage run` on one of the contenders' modules
+    history FACTOR   give each step of the graph FACTOR times the versions and answers
+"""
+
+import sys
+from typing import Any
+
+from benchmarks.speed import workload
+from benchmarks.speed.replies import completion
+from lineage_dagster import Model, cli
+from lineage_dagster.engine.produce import produce
+from lineage_dagster.engine.publish import publish
+from lineage_dagster.engine.session import Session
+from lineage_dagster.engine.settings import Settings
+from lineage_dagster.engine.work import Input, Work
+from lineage_dagster.llm.connection import Connection
+from lineage_dagster.llm.wire import completion_of
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.contract import Contract
+from lineage_dagster.spec.steps import PromptStep
+from lineage_dagster.spec.template import Template
+
+
+async def _answer_here(connection: Connection, body: dict[str, Any]) -> Any:
+    return completion_of(completion(body))
+
+
+def add_history(factor: int) -> None:
+    """Publish drafts of every prompt, then the real one again, which is what Dagster has on record."""
+    templates, settings = workload.read_steps(), Settings.resolve({}, None)
+    for preamble in [*(f"Draft {number}. " for number in range(1, factor)), ""]:
+        with Session(settings) as session:
+            _publish_all(session, {name: preamble + template for name, template in templates.items()})
+    with Session(settings) as session:
+        fewest = min(session.store.versions.head(Address(name)).number for name in templates)
+    if fewest < factor:
+        raise SystemExit(f"A step has only {fewest} versions, not {factor}.")
+
+
+def _publish_all(session: Session, templates: dict[str, str]) -> None:
+    model, published = Model(workload.MODEL, temperature=workload.TEMPERATURE), {}
+    for name, text in templates.items():
+        prompt = Template("prompt", text, session.settings.root)
+        step = PromptStep(prompt, None, Contract(None, ()), model, None, "fail")
+        inputs = {parent: Input.of(parent, [published[parent]], False) for parent in workload.variables(text)}
+        outcome = produce(session, Work(Address(name), step, inputs))
+        published[name] = publish(session, outcome)[0], outcome.value
+
+
+if __name__ == "__main__":
+    Connection.send = _answer_here
+    action, argument = sys.argv[1:]
+    if action == "history":
+        add_history(int(argument))
+    else:
+        cli.main(["run", "-m", f"benchmarks.speed.contenders.{argument}"])

@@ -1,0 +1,39 @@
+"""How much work each case is given."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sizes:
+    fan_width: int = 24
+    fan_latency: float = 2.0
+    reused_steps: int = 100
+    current_steps: int = 1_000
+    history_factor: int = 100
+    rows: int = 20_000
+    many_rows: int = 200_000
+    row_latency: float = 0.1
+    concurrency: int = 128
+    counted_rows: int = 2_000
+    counted_concurrency: int = 32
+    changed_rows: int = 20
+    limit_seconds: float = 180
+    fewest_short_repeats: int = 3
+    """A command of a few seconds is too noisy to time once."""
+
+
+FULL = Sizes()
+QUICK = Sizes(
+    fan_width=4,
+    fan_latency=0.5,
+    reused_steps=12,
+    current_steps=20,
+    history_factor=3,
+    rows=40,
+    many_rows=400,
+    concurrency=16,
+    counted_rows=40,
+    counted_concurrency=4,
+    changed_rows=2,
+    fewest_short_repeats=1,
+)

@@ -1,0 +1,54 @@
+"""A table of made-up tickets, and the check of a contender's labels for it."""
+
+import csv
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from benchmarks.speed.replies import right_label
+from benchmarks.speed.workload import LABELS, OUTPUTS, TICKETS, row_prompt
+
+_COMPLAINTS = (
+    "I was charged twice, and the second charge is still on my statement after ten days.",
+    'The tracking page says "delivered", but nothing came, and my neighbours have not seen it.',
+    "The link to reset my password has expired each time, so I cannot get to my orders.",
+)
+
+
+@dataclass(frozen=True)
+class Tickets:
+    count: int
+    changed: int = 0
+    """How many rows, spread evenly, differ from the first form of the table."""
+    revision: int = 1
+    """Changed rows differ from one revision to the next."""
+
+    def rows(self) -> Iterator[dict[str, str]]:
+        changed = {place * self.count // self.changed for place in range(self.changed)}
+        for number in range(self.count):
+            body = f"Order {number}: {_COMPLAINTS[number % len(_COMPLAINTS)]} Please look into it."
+            reminder = f" This is reminder {self.revision}." if number in changed else ""
+            yield {"id": f"T{number}", "body": body + reminder}
+
+    def lay_out(self, folder: Path) -> None:
+        """Write the table, and remove the output, so that only a fresh one can pass the check."""
+        shutil.rmtree(folder / OUTPUTS, ignore_errors=True)
+        with (folder / TICKETS).open("w", newline="") as file:
+            writer = csv.DictWriter(file, ["id", "body"])
+            writer.writeheader()
+            writer.writerows(self.rows())
+
+    def fault(self, folder: Path) -> str | None:
+        if not (folder / LABELS).is_file():
+            return f"{LABELS} is missing"
+        with (folder / LABELS).open(newline="", encoding="utf-8-sig") as file:
+            for ticket, written in zip_longest(self.rows(), csv.DictReader(file)):
+                if ticket is None or written is None:
+                    return f"{LABELS} has too {'few' if ticket else 'many'} rows"
+                for column, right in (ticket | right_label(row_prompt(ticket["body"]))).items():
+                    spellings = (str(right), str(right).lower()) if isinstance(right, bool) else (right,)
+                    if written.get(column) not in spellings:
+                        return f"row {ticket['id']} has {column} {written.get(column)!r}, not {right!r}"
+        return None
