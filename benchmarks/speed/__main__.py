@@ -65,7 +65,7 @@ def main() -> int:
 
 def _prepare(bench: Bench, names: list[str]) -> dict[str, object]:
     environment(OURS)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(len(names)) as pool:
         started = {name: pool.submit(CASES[name].prepare, bench) for name in names if CASES[name].prepare}
         if started:
             print("Filling stores", file=sys.stderr)

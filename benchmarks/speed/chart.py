@@ -32,7 +32,8 @@ def chart(findings: list[Finding]) -> str:
 def _panel(finding: Finding, top: int) -> Iterator[str]:
     yield _text(_MARGIN, top, f"{finding.title}: seconds for the whole process", 'font-weight="bold"')
     longest = max((run.seconds for run in finding.runs if run.is_done), default=1)
-    for place, run in enumerate(sorted(finding.runs, key=lambda run: (not run.is_done, run.seconds)), 1):
+    ranked = sorted(finding.runs, key=lambda run: (not run.is_done, run.status != "over", run.seconds))
+    for place, run in enumerate(ranked, 1):
         line = top + place * _LINE
         # A stopped run has no length of its own: it gets a hollow bar across the panel.
         length = _LONGEST_BAR * (run.seconds / longest if run.is_done else run.status == "over")
