@@ -10,7 +10,7 @@ from lineage_dagster.assets import contract_check, metadata, private_api
 from lineage_dagster.assets.failure import as_failure
 from lineage_dagster.assets.instruction import instruction_in
 from lineage_dagster.assets.io_manager import Stored
-from lineage_dagster.assets.resource import RESOURCE_KEY
+from lineage_dagster.assets.resource import RESOURCE_KEY, SHARED_CAPS_TAG
 from lineage_dagster.assets.run_session import RunSession
 from lineage_dagster.assets.workers import check_worker
 from lineage_dagster.engine import explain
@@ -104,11 +104,11 @@ def _produce(context: dg.AssetExecutionContext, session: RunSession, work: Work[
 def _output(context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcome]) -> "dg.Output[Any]":
     if len(outcomes) == 1:
         [outcome] = outcomes
-        value, data_version = _native(step, outcome.value), outcome.draft.data_version
+        value, data_version = _output_value(context, step, outcome.value), outcome.draft.data_version
         shown = metadata.of_outcome(outcome, step)
     else:
         # Dagster takes one data version for a whole range of partitions.
-        value = {one.draft.partition: _native(step, one.value) for one in outcomes}
+        value = {one.draft.partition: _output_value(context, step, one.value) for one in outcomes}
         data_version, shown = digest("range", [one.draft.data_version for one in outcomes]), {}
         for outcome in outcomes:
             context.add_asset_metadata(
@@ -118,5 +118,9 @@ def _output(context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcom
         return dg.Output(value, data_version=dg.DataVersion(data_version), metadata=shown)
 
 
-def _native(step: Step, value: Value) -> Any:
+def _output_value(context: dg.AssetExecutionContext, step: Step, value: Value) -> Any:
+    """Readers load from the store, so a DataFrame is built only for a caller of `dg.materialize`."""
+    is_ours = SHARED_CAPS_TAG in context.run.tags  # the `lineage` command never reads a run's result
+    if value.kind == "table" and not private_api.keeps_outputs(context, with_result=not is_ours):
+        return value
     return step.contract.native(value) if step.result_model else value.native()

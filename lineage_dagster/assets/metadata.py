@@ -84,12 +84,12 @@ def _preview(value: Value) -> dict[str, Any]:
 
 
 def _table_preview(value: Value) -> dict[str, Any]:
-    top = Table.from_bytes(b"\n".join(value.data.split(b"\n", _PREVIEW_ROWS + 1)[: _PREVIEW_ROWS + 1]))
+    top = next(Table.in_pieces(value.data))
     columns = []
     for index, name in enumerate(top.columns):
         first = next((row[index] for row in top.rows if row[index] is not None), "")
         columns.append(dg.TableColumn(name, top.types.get(name) or JSON_TYPES[type(first)]))
-    lines = [top.columns, ["---"] * len(top.columns), *top.rows]
+    lines = [top.columns, ["---"] * len(top.columns), *top.rows[:_PREVIEW_ROWS]]
     cells = ((" ".join(cell_text(cell).split())[:120].replace("|", "\\|") for cell in line) for line in lines)
     return {
         "preview": dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in cells)),

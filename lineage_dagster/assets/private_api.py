@@ -40,6 +40,15 @@ def runs_in_one_process(job: dg.JobDefinition, run: dg.DagsterRun) -> bool:
     return job.executor_def.name in ("in_process", "execute_in_process_executor")
 
 
+def keeps_outputs(context: dg.AssetExecutionContext, with_result: bool) -> bool:
+    """Whether the run's result, a hook or a type check will look at this step's output."""
+    step = context.get_step_execution_context()
+    is_typed = not context.op_def.output_defs[0].dagster_type.is_any
+    return (
+        is_typed or step.step_output_capture is not None or (with_result and step.output_capture is not None)
+    )
+
+
 def executor_like(
     executor: dg.ExecutorDefinition, create: Callable[[dg.InitExecutorContext], dg.Executor]
 ) -> dg.ExecutorDefinition:

@@ -41,6 +41,7 @@ def survey(
     instance: dg.DagsterInstance,
     keys: Iterable[dg.AssetKey],
     partition: str | None = None,
+    count_rows: bool = True,
 ) -> Survey:
     names = {key.to_user_string() for key in keys}
     graph = assets.plain_graph(assets.keys[name] for name in names)
@@ -52,7 +53,7 @@ def survey(
         and (partition is None or address.partition in ("", partition))
     }
     recorded = Recorded(instance, assets, graph)
-    forecasts = plan(session, graph, selected, recorded.changed_outside(selected))
+    forecasts = plan(session, graph, selected, recorded.changed_outside(selected), count_rows)
     heads = session.store.versions.heads()
 
     due, moving = [], set()

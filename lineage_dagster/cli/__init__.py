@@ -1,5 +1,7 @@
 """The `lineage` command. Verbs import what they need when they run, so that `--help` is quick."""
 
+import gc
+
 import click
 
 from lineage_dagster.cli import deciding, moving, planning, reading, report, running, starting, trace
@@ -13,6 +15,8 @@ def main() -> None:
 
     Exit status: 0 is success, 1 a failure or a finding, 2 misuse.
     """
+    # Imports and large tables make millions of lasting objects, which the default would scan again and again.
+    gc.set_threshold(100_000, 20, 20)
 
 
 for module in (starting, running, planning, reading, report, deciding, moving, trace):

@@ -26,7 +26,7 @@ _COLOURS = {"called": "yellow", "edited": "cyan", "failed": "red", "skipped": "r
 @with_project
 def run(project: "Project", selection: str | None, partition: str, limit: int | None) -> None:
     """Bring assets up to date."""
-    from lineage_dagster.engine.copy_format import table_text
+    from lineage_dagster.engine.copy_format import to_text
     from lineage_dagster.project import running, trying
 
     if limit is None:
@@ -36,7 +36,7 @@ def run(project: "Project", selection: str | None, partition: str, limit: int | 
     for report, table in trying.try_rows(project, selection, partition or None, limit, listener()):
         reports.append(report)
         if table:
-            click.echo(table_text(table), nl=False)
+            click.echo(to_text(table), nl=False)
     finish(reports, err=True)
 
 

@@ -63,7 +63,7 @@ class Foresight:
             forecast = self._calling(maker, missing, [maker.question(row, by_row).request for row in unsure])
             forecast.reasons.insert(0, f"{len(missing):,} of {total} without an answer")
             return replace(forecast, saved=filled.saved)
-        value = Value.of(maker.table(filled, maker.sheet.positions))
+        value = maker.table(filled, maker.sheet.positions)
         self.values[value.digest] = value
         reasons = [f"{total}, all stored or edited"]
         return Forecast(maker.work.address, State.REUSED, reasons, content=value.digest, saved=filled.saved)

@@ -1,5 +1,6 @@
 """From a request to an accepted value: stored answers first, then each level of recovery in order."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from lineage_dagster.errors import BrokenContract, NoAnswer
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.recovery import Recovery
 from lineage_dagster.spec.request import Call, Reply, Request, message
-from lineage_dagster.spec.spend import Spend
+from lineage_dagster.spec.spend import NOTHING
 from lineage_dagster.spec.values import Value
 from lineage_dagster.store.answers import Answered, Answers
 from lineage_dagster.store.records import Entry
@@ -40,9 +41,9 @@ class Ladder:
         self.value: Value | None = None
         self.accepted: Answered | None = None
         self.entries: list[Entry] = []
-        self.worth = Spend()
+        self.worth = NOTHING
         """What all the answers in `entries` cost."""
-        self.saved = Spend()
+        self.saved = NOTHING
         self._attempts: dict[str, int] = {}
         self._judged: dict[str, Request | None] = {}
         self._repair: Request | None = None
@@ -51,24 +52,10 @@ class Ladder:
     def recall(self, answers: Answers, first: Answered | None) -> None:
         """Judge what is stored, given the first attempt's answer. Makes no call."""
         question = self.question
-
-        def walk(request: Request, kind: str, repairs: int) -> None:
-            attempt = 0
-            while self.value is None:
-                if kind == "call" and attempt == 0:
-                    found = first
-                else:
-                    [found] = answers.chosen([self._call(request, kind, attempt).key])
-                if found is None:
-                    return
-                repair = self._judge(request, kind, found, paid=False)
-                if repair and repairs:
-                    walk(repair, "repair", repairs - 1)
-                attempt += 1
-
-        walk(question.request, "call", question.recovery.repairs)
-        if question.recovery.fallback:
-            walk(question.request.sent_to(question.recovery.fallback), "fallback", 0)
+        if first:
+            self._walk(answers, question.request, "call", question.recovery.repairs, first)
+        if self.value is None and question.recovery.fallback:
+            self._walk(answers, question.request.sent_to(question.recovery.fallback), "fallback", 0)
 
     async def climb(self, caller: Caller, meter: Meter) -> None:
         """Make fresh attempts, level by level, until one is accepted or the bounds are reached."""
@@ -110,6 +97,21 @@ class Ladder:
     def endpoint_error(self) -> NoAnswer | None:
         """Why the last attempt got no reply at all, if that is how it ended."""
         return self._last_error
+
+    def _walk(
+        self, answers: Answers, request: Request, kind: str, repairs: int, first: Answered | None = None
+    ) -> None:
+        """Judge each stored attempt at a request, and the stored repairs of each that is rejected."""
+        for attempt in itertools.count():
+            found = (
+                first
+                if first and not attempt
+                else answers.chosen([self._call(request, kind, attempt).key])[0]
+            )
+            if found and (repair := self._judge(request, kind, found, paid=False)) and repairs:
+                self._walk(answers, repair, "repair", repairs - 1)
+            if found is None or self.value is not None:
+                return
 
     async def _try(self, caller: Caller, meter: Meter, request: Request, kind: str) -> bool:
         call = self._call(request, kind, self._attempts.get(request.digest, 0))

@@ -26,13 +26,15 @@ def plan(
     graph: Graph,
     selected: Collection[Address],
     changed_outside: Mapping[Address, str] | None = None,
+    count_rows: bool = True,
 ) -> Plan:
     """A forecast for each selected node, in order. The others stay as they are stored.
 
     Args:
         changed_outside: Reasons why nodes are out of date that only the orchestrator knows.
+        count_rows: Without it, a changed table only "may call", and its rows are not looked up.
     """
-    planner = _Planner(session, graph, changed_outside or {})
+    planner = _Planner(session, graph, changed_outside or {}, count_rows)
     for address, node in graph.items():
         if address in selected:
             planner.add(node)
@@ -40,7 +42,10 @@ def plan(
 
 
 class _Planner:
-    def __init__(self, session: Session, graph: Graph, changed_outside: Mapping[Address, str]) -> None:
+    def __init__(
+        self, session: Session, graph: Graph, changed_outside: Mapping[Address, str], count_rows: bool
+    ) -> None:
+        self._count_rows = count_rows
         self._session, self._graph, self._changed_outside = session, graph, changed_outside
         self._heads = session.store.versions.heads()
         self._decisions = session.store.decisions.all()
@@ -104,7 +109,7 @@ class _Planner:
         outside += [self._changed_outside[address]] if head and address in self._changed_outside else []
         reasons += outside
 
-        if to_come or outside:
+        if to_come or outside or (reasons and step.kind == "map" and not self._count_rows):
             forecast = self._waiting(node, step, saved)
         elif head and not reasons:
             state = State.EDITED if head.edit else State.REUSED

@@ -22,7 +22,7 @@ _LONGEST_CAUSE = 400
 
 class Connection:
     def __init__(self, model: Model, url: str, key: str | None = None) -> None:
-        self._model = model
+        self._model, self._url = model, f"{public_url(url)}/chat/completions"
         key = key or _key_from_environment(model)
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query))
@@ -58,7 +58,7 @@ class Connection:
     async def _send(self, body: dict[str, Any]) -> Completion | Failure:
         try:
             # `post` skips the typed layer, which costs more CPU than all our own work on a row.
-            content = await self._client.post("/chat/completions", body=body, cast_to=bytes)
+            content = await self._client.post(self._url, body=body, cast_to=bytes)
         except openai.APIStatusError as error:
             return failures.from_status(
                 error.status_code, error.body, error.response.headers, self._model.api_key_env

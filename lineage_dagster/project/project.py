@@ -69,17 +69,16 @@ class Project(ExitStack):
             keys |= found
         return keys
 
-    def survey(self, selection: str | None = None, partition: str | None = None) -> Survey:
+    def survey(
+        self, selection: str | None = None, partition: str | None = None, count_rows: bool = True
+    ) -> Survey:
         keys = self.select(selection)
         if partition and not any(partition in self.assets.partitions(key) for key in keys):
             known = {name for key in keys for name in self.assets.partitions(key)}
             raise UsageError(
                 f"No selected asset has the partition {partition!r}.{did_you_mean(partition, known)}"
             )
-        return self.survey_of(keys, partition)
-
-    def survey_of(self, keys: set[dg.AssetKey], partition: str | None) -> Survey:
-        return survey(self.session, self.assets, self.instance, keys, partition)
+        return survey(self.session, self.assets, self.instance, keys, partition, count_rows)
 
     def _own_home(self) -> Path:
         root = self.session.settings.root

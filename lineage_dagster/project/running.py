@@ -49,7 +49,7 @@ def run(
     project: Project, selection: str | None, partition: str | None, listener: Listener
 ) -> list[StepReport]:
     """Bring a selection up to date. What is provably current is reported and not launched."""
-    survey = project.survey(selection, partition)
+    survey = project.survey(selection, partition, count_rows=False)
     pending = survey.not_provably_current
     reports, launched = [], set(pending)
     for address, forecast in survey.plan.items():

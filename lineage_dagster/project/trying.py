@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lineage_dagster.assets.survey import survey
 from lineage_dagster.engine.graph import Node, Source
 from lineage_dagster.engine.rows.maker import RowsMaker
 from lineage_dagster.engine.standing import standings
@@ -12,24 +13,25 @@ from lineage_dagster.project.running import Listener, StepReport, launch
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.map_step import MapStep
 from lineage_dagster.spec.spend import counted
-from lineage_dagster.spec.table import Table
+from lineage_dagster.spec.values import Value
 
 
 def try_rows(
     project: Project, selection: str | None, partition: str | None, limit: int, listener: Listener
-) -> Iterator[tuple[StepReport, Table | None]]:
+) -> Iterator[tuple[StepReport, Value | None]]:
     """Bring the selected tables' inputs up to date, then try each table whose inputs are whole."""
-    selected = project.survey(selection, partition)
+    selected = project.survey(selection, partition, count_rows=False)
     graph = selected.graph
     tables = [address for address in selected.plan if isinstance(graph[address].step, MapStep)]
     if not tables:
         raise UsageError("--limit tries the rows of an llm_map_asset, and none is selected.")
     upstream = graph.ancestors(tables)
-    survey = project.survey_of({project.assets.keys[one.asset] for one in upstream}, partition)
-    held = {one for one in survey.due if isinstance(graph[one].step, MapStep)}
+    keys = {project.assets.keys[one.asset] for one in upstream}
+    before = survey(project.session, project.assets, project.instance, keys, partition, count_rows=False)
+    held = {one for one in before.due if isinstance(graph[one].step, MapStep)}
     inputs = [
         one
-        for one in survey.not_provably_current
+        for one in before.not_provably_current
         if one in upstream and one not in held and held.isdisjoint(graph.ancestors([one]))
     ]
     for report in launch(project, graph, inputs, listener):
@@ -44,7 +46,7 @@ def try_rows(
         yield report, table
 
 
-def _try(project: Project, node: Node, limit: int, listener: Listener) -> tuple[StepReport, Table | None]:
+def _try(project: Project, node: Node, limit: int, listener: Listener) -> tuple[StepReport, Value | None]:
     assert isinstance(node.step, MapStep)
     address, store = node.address, project.store
     inputs = {name: _input(project, name, source) for name, source in node.inputs.items()}

@@ -32,6 +32,8 @@ class Spend:
         }
 
     def __add__(self, other: "Spend") -> "Spend":
+        if self is NOTHING or other is NOTHING:
+            return other if self is NOTHING else self
         return Spend(
             self.calls + other.calls,
             self.prompt_tokens + other.prompt_tokens,
@@ -55,6 +57,9 @@ class Spend:
         if self.unpriced_calls == self.calls:
             return "unpriced"
         return f"{dollars(self.usd)} + {counted(self.unpriced_calls, 'unpriced call')}"
+
+
+NOTHING = Spend()
 
 
 def dollars(amount: Decimal) -> str:

@@ -1,9 +1,11 @@
 """A table of plain cells, whose bytes depend on no version of pandas or Arrow."""
 
 import datetime as dt
+import io
+import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,8 @@ from lineage_dagster.spec.plain import to_plain
 if TYPE_CHECKING:
     import pandas as pd
 
+_PIECE_BYTES = 1_000_000
+_readable_json = json.JSONEncoder(ensure_ascii=False)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 # Cells that JSON holds as text, and how to read them back. A datetime is also a date, so it is first.
@@ -62,13 +66,24 @@ class Table:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Table":
-        header, *rows = json.loads(b"[%s]" % data.rstrip(b"\n").replace(b"\n", b","))
-        return cls(header["columns"], rows, header["types"])
+        first, *others = cls.in_pieces(data)
+        for piece in others:
+            first.rows.extend(piece.rows)
+        return first
+
+    @classmethod
+    def in_pieces(cls, data: bytes) -> Iterator["Table"]:
+        """Runs of rows, for a reader that need not hold them all. There is at least one."""
+        lines = io.BytesIO(data)
+        header = json.loads(lines.readline())
+        while True:
+            rows = json.loads(b"[%s]" % b",".join(lines.readlines(_PIECE_BYTES)))
+            yield cls(header["columns"], rows, header["types"])
+            if lines.tell() == len(data):
+                return
 
     def to_bytes(self) -> bytes:
-        """JSON Lines: a header, then one array for each row."""
-        header = {"columns": self.columns, "types": dict(sorted(self.types.items()))}
-        return "\n".join([ordered_json(header), *map(ordered_json, self.rows), ""]).encode()
+        return table_bytes(self.columns, self.rows, self.types)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -87,22 +102,30 @@ class Table:
                 series[name] = pd.Series(cells)
         return pd.DataFrame(series)
 
-    def to_csv(self, write_cell: Callable[[Any], str] | None = None) -> str:
-        """Quoted here, as the `csv` module's rules differ between Python releases."""
-        write = write_cell or cell_text
-        lines = (
-            ",".join([_quoted(write(cell)) for cell in row]) or '""' for row in (self.columns, *self.rows)
-        )
-        return "\n".join(lines) + "\n"
+    def to_csv(self) -> str:
+        return csv_lines([self.columns, *self.rows], cell_text)
 
     def records(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
 
 
+def table_bytes(columns: list[str], rows: Iterable[Sequence[Any]], types: Mapping[str, str]) -> bytes:
+    """JSON Lines: a header, then one array for each row."""
+    data = io.BytesIO()
+    header = {"columns": columns, "types": dict(sorted(types.items()))}
+    data.writelines(f"{ordered_json(line)}\n".encode() for line in itertools.chain([header], rows))
+    return data.getvalue()
+
+
+def csv_lines(rows: Iterable[Sequence[Any]], write_cell: Callable[[Any], str]) -> str:
+    """Quoted here, as the `csv` module's rules differ between Python releases."""
+    return "".join([(",".join([_quoted(write_cell(cell)) for cell in row]) or '""') + "\n" for row in rows])
+
+
 def cell_text(cell: Any) -> str:
     if cell is None:
         return ""
-    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+    return cell if isinstance(cell, str) else _readable_json.encode(cell)
 
 
 def _quoted(text: str) -> str:

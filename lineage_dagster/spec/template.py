@@ -145,7 +145,9 @@ class _Parsed(jinja2.BaseLoader):
 
     def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
         code = environment.compile(self._trees[name], name, name)
-        return environment.template_class.from_code(environment, code, globals or {})
+        return environment.template_class.from_code(
+            environment, code, dict(globals or {})
+        )  # a ChainMap is slow
 
 
 def relative_label(path: Path, base_dir: Path) -> str:

@@ -17,7 +17,7 @@ from lineage_dagster.spec.hashing import canonical_json, digest_bytes
 from lineage_dagster.spec.request import call_key
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps import Step, data_version
-from lineage_dagster.spec.table import Table
+from lineage_dagster.spec.table import table_bytes
 from lineage_dagster.spec.values import Value
 
 
@@ -122,7 +122,7 @@ class Entry(NamedTuple):
 
 
 def trail_value(entries: Iterable[Entry]) -> Value:
-    return Value.of(Table(list(Entry._fields), [list(entry) for entry in entries]))
+    return Value.from_bytes("table", table_bytes(list(Entry._fields), entries, {}))
 
 
 def trail_entries(value: Value | None) -> list[Entry]:

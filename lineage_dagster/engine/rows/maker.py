@@ -18,7 +18,7 @@ from lineage_dagster.spec.map_step import ROW, MapStep
 from lineage_dagster.spec.rendering import Row
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.spend import Spend, counted
-from lineage_dagster.spec.table import Table
+from lineage_dagster.spec.table import table_bytes
 from lineage_dagster.spec.values import Value
 from lineage_dagster.store.database import batches
 from lineage_dagster.store.records import Entry, Version
@@ -93,7 +93,7 @@ class RowsMaker(Maker[MapStep]):
             failed = counted(len(filled.errors), "row")
             self.warnings.append(f"{failed} of {self.work.address} failed. The next run tries again.")
         return Made(
-            Value.of(self.table(filled, self.sheet.positions)),
+            self.table(filled, self.sheet.positions),
             entries=filled.entries,
             values=filled.values,
             worth=filled.worth,
@@ -144,14 +144,14 @@ class RowsMaker(Maker[MapStep]):
         sample = standings[row].sample(request.digest) if row in standings else 0
         return Question(request, self.contract.accept, self.step.recovery, sample, row)
 
-    def table(self, filled: Filled, rows: Iterable[str]) -> Table:
+    def table(self, filled: Filled, rows: Iterable[str]) -> Value:
         source, step = self.sheet.table, self.step
         empty = [None] * len(step.output_columns)
-        return Table(
-            [*source.columns, *step.output_columns, step.error_column],
-            [[*self.sheet.row(row), *filled.cells.get(row, empty), filled.errors.get(row)] for row in rows],
-            source.types,
+        columns = [*source.columns, *step.output_columns, step.error_column]
+        lines = (
+            [*self.sheet.row(row), *filled.cells.get(row, empty), filled.errors.get(row)] for row in rows
         )
+        return Value.from_bytes("table", table_bytes(columns, lines, source.types))
 
     def result_sheet(self, result: Value) -> Sheet:
         if result.kind != "table":
