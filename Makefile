@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 export DAGSTER_DISABLE_TELEMETRY := 1
 export DAGSTER_HOME ?= $(CURDIR)/.lineage/dagster
 
-.PHONY: demo ui test lint install
+.PHONY: demo ui test lint bench install
 
 demo: install $(DAGSTER_HOME)/dagster.yaml
 	$(BIN)/lineage run
@@ -14,6 +14,8 @@ demo: install $(DAGSTER_HOME)/dagster.yaml
 	@printf '\nWhat to try next, after `. $(BIN)/activate`:\n'
 	@echo '  lineage run    again: it makes no call'
 	@echo '  change example_project/sources/library.md, then `lineage run`: the memo stays as it is'
+	@echo '  edit artifacts/criteria.md, then `lineage plan` and `lineage run`: your text flows into the memo'
+	@echo '  lineage why memo    every request behind it'
 	@echo '  make ui        the same assets in Dagster'
 
 ui: install $(DAGSTER_HOME)/dagster.yaml
@@ -27,6 +29,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.speed --chart docs/images/rows.svg
 
 install: $(VENV)/.installed
 

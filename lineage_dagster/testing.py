@@ -204,6 +204,8 @@ def _made_up(schema: Mapping[str, Any], mark: str) -> Any:
     if "anyOf" in schema:
         return _made_up(schema["anyOf"][0], mark)
     kind = schema.get("type")
+    if isinstance(kind, list):
+        return _made_up({**schema, "type": kind[0]}, mark)
     if kind == "object":
         return {name: _made_up(part, mark) for name, part in schema.get("properties", {}).items()}
     if kind == "array":

@@ -59,7 +59,12 @@ def test_run_covers_every_partition_and_keeps_ordinary_values(work, server):
         ('ld.llm_asset("a", prompt=Path("bad.md"), model=model)', "a: bad.md, line 2: unexpected"),
         (
             'ld.file_asset("notes", "notes.md"), ld.llm_asset("a", prompt="{{ notse }}", model=model)',
-            'following?\n\t["notes"]',
+            "a (the prompt) reads `notse`, which is no asset. Correct the name, "
+            "or point it at one with ins=. Did you mean `notes`?",
+        ),
+        (
+            'ld.llm_asset("a", prompt="Hi", model=model, validator=len)',
+            "a takes no validator=. Did you mean `validators`?",
         ),
         (
             'ld.llm_asset("a", prompt="{{ b }}", model=model), '

@@ -194,3 +194,23 @@ def test_namespaces_share_answers_and_never_edits(work, server, store_url, monke
     assert work.lineage("run").stdout.startswith("0 calls")
     assert (work.artifact("risks.md"), work.artifact("aside.md")) == (original, "Production's")
     assert work.json("log", "risks")["decisions"] == []
+
+
+def test_an_old_text_put_back_alone_conflicts_with_what_has_changed_since(memo):
+    old = memo.artifact("risks.md")
+    memo.write("notes.md", "The roof fell.")
+    memo.lineage("run")
+    memo.write("artifacts/risks.md", old)
+    assert "+Risks in The roof fell." in memo.lineage("run", status=1).stderr
+
+
+def test_a_colleague_s_edit_without_its_bundle_is_named_by_the_plan_and_kept(memo, monkeypatch):
+    memo.lineage("export", "bundle")
+    memo.write("artifacts/risks.md", "Mine")
+    memo.lineage("run")
+    monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{memo.root / 'colleague.db'}")
+    memo.lineage("import", "bundle")
+    said = "artifacts/risks.md holds editor's edit that this store lacks"
+    assert said in memo.lineage("plan", "--check", status=1).stdout and said in memo.lineage("run").stderr
+    [kept] = memo.json("log", "risks")["decisions"]
+    assert memo.lineage("show", f"risks@{kept['value']}").stdout == "Mine"

@@ -40,7 +40,7 @@ def carry_out(work, monkeypatch, line):
         work.lineage(*shlex.split(command[2], comments=True), status=int("# exits 1" in line))
 
 
-@pages(lambda page: "deploy" not in page.parts and page.name != "trace.md" and BLOCK.search(page.read_text()))
+@pages(lambda page: "deploy" not in page.parts and BLOCK.search(page.read_text()))
 def test_examples_run(work, monkeypatch, page):
     work.lineage("init", ".")
     code = ""

@@ -59,3 +59,24 @@ def test_dynamic_parent_partitions():
 
 def test_lazy_definitions():
     assert private_api.is_lazy_definitions(dg.definitions(lambda: DEFS))
+
+
+def test_a_run_s_partitions_steps_and_executor():
+    @dg.asset(partitions_def=dg.StaticPartitionsDefinition(["a", "b"]))
+    def probe(context):
+        job, run = context.job_def, context.run
+        assert private_api.runs_in_one_process(job, run)
+        assert private_api.keys_to_execute(job, run) == {context.asset_key}
+        assert private_api.partition_range(run) == (context.partition_keys[0], context.partition_keys[-1])
+        assert private_api.keeps_outputs(context, True) and not private_api.keeps_outputs(context, False)
+
+    assert dg.materialize([probe], partition_key="b", run_config=QUIET).success
+    options = {"run_config": QUIET, "resources": {"io_manager": dg.mem_io_manager}}
+    assert dg.materialize([probe], tags=private_api.range_tags("a", "b"), **options).success
+
+
+def test_an_executor_keeps_its_name_and_configuration():
+    configured = dg.multiprocess_executor.configured({"max_concurrent": 3})
+    alike = private_api.executor_like(configured, print)
+    assert (alike.name, alike.config_schema) == (configured.name, configured.config_schema)
+    assert alike.get_requirements({}) == configured.get_requirements({})

@@ -145,3 +145,17 @@ def test_guarded_text_is_no_formula_and_reads_back(text):
 )
 def test_a_real_correction_is_never_taken_for_a_spreadsheet_s_doing(saved, original):
     assert not is_resaved(saved, original)
+
+
+def test_a_copy_from_before_a_row_changed_does_not_edit_that_row(work, rows):
+    left_open = rows_in(work.artifact("labels.csv"))
+    rows[2]["body"] = "changed"
+    work.write("tickets.csv", as_csv(rows))
+    work.lineage("run")
+    left_open[5] |= {"topic": "idea", "note": "a remark in a column that the prompt does not read"}
+    work.write("artifacts/labels.csv", as_csv(left_open))
+    assert "the outputs of row 0002, which are for other inputs" in work.lineage("run").stderr
+    assert (edited_rows(work), labels(work)["0002"]["echo"]) == (["0005"], "changed")
+    assert work.json("log", "labels")["versions"][0]["causes"] == ["row 0005 edited by editor"]
+    assert "its input has changed: row 0002" in work.lineage("rollback", "labels", "1").stderr
+    assert (labels(work)["0002"]["echo"], labels(work)["0005"]["topic"]) == ("changed", "bug")

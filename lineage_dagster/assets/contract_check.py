@@ -18,7 +18,7 @@ def check_specs(key: dg.AssetKey, step: Step) -> list[dg.AssetCheckSpec]:
 
 def of_outcomes(context: dg.AssetExecutionContext, outcomes: Sequence[Outcome]) -> list[dg.AssetCheckResult]:
     failed_rows = sum(outcome.draft.failed_rows for outcome in outcomes)
-    rejected = sum(bool(entry.problem and entry.record) for one in outcomes for entry in one.entries)
+    rejected = sum(outcome.tally["rejected"] for outcome in outcomes)
     result = dg.AssetCheckResult(
         passed=not failed_rows,
         check_name=_NAME,

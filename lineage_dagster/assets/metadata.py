@@ -1,6 +1,5 @@
 """What a materialisation shows in Dagster's UI."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +9,6 @@ from lineage_dagster.engine.caller import Meter
 from lineage_dagster.engine.copy_format import to_text
 from lineage_dagster.engine.work import Outcome
 from lineage_dagster.spec.schema import JSON_TYPES
-from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps import ModelStep, Step
 from lineage_dagster.spec.table import Table, cell_text
 from lineage_dagster.spec.values import Value
@@ -37,8 +35,7 @@ def of_outcome(outcome: Outcome, step: Step) -> dict[str, Any]:
     if outcome.drawing:
         metadata["graph"] = dg.MetadataValue.md(f"```text\n{outcome.drawing}\n```")
     if draft.kind == "map":
-        edited = sum(entry.kind == "edit" for entry in outcome.entries)
-        metadata |= {"failed_rows": draft.failed_rows, "edited_rows": edited}
+        metadata |= {"failed_rows": draft.failed_rows, "edited_rows": outcome.tally["edit"]}
     if draft.kind == "llm":
         metadata["request_hash"] = draft.basis
     if draft.inputs:
@@ -52,13 +49,10 @@ def of_outcome(outcome: Outcome, step: Step) -> dict[str, Any]:
 
 
 def of_meters(meters: Iterable[Meter]) -> dict[str, Any]:
-    by_model: defaultdict[str, Spend] = defaultdict(Spend)
-    saved = Spend()
+    total = Meter()
     for meter in meters:
-        saved += meter.saved
-        for answer in meter.paid:
-            by_model[answer.model] += answer.spend
-    spent = sum(by_model.values(), Spend())
+        total.take_over(meter)
+    spent, saved = total.spent, total.saved
     metadata: dict[str, Any] = {
         "calls": spent.calls,
         "answers_reused": saved.calls,
@@ -67,7 +61,7 @@ def of_meters(meters: Iterable[Meter]) -> dict[str, Any]:
         "saved_usd": saved.cost if saved.unpriced_calls else float(saved.usd),
         "spend": dg.MetadataValue.json({"spent": spent.to_record(), "saved": saved.to_record()}),
     }
-    for model, spend in by_model.items():  # dagster-openai's names, so that dashboards carry over
+    for model, spend in total.paid.items():  # dagster-openai's names, so that dashboards carry over
         metadata[f"openai.{model}.calls"] = spend.calls
         metadata[f"openai.{model}.prompt_tokens"] = spend.prompt_tokens
         metadata[f"openai.{model}.completion_tokens"] = spend.completion_tokens

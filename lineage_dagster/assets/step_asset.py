@@ -1,5 +1,6 @@
 """One step as one Dagster asset."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ Key = str | Sequence[str] | dg.AssetKey
 Upstream = Key | dg.AssetsDefinition | dg.AssetSpec | dg.AssetIn
 Ins = Mapping[str, Upstream]
 
+_DAGSTER_OPTIONS = set(inspect.signature(dg.asset).parameters)
+_OUR_OPTIONS = ("system", "schema", "validators", "recovery", "on_conflict", "concurrency", "tools", "types")
 _OPTIONS_THAT_WE_SET = (
     "name",
     "code_version",
@@ -35,6 +38,9 @@ def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -
     for name in _OPTIONS_THAT_WE_SET:
         if name in options:
             raise DefinitionError(f"{name}= is set by lineage_dagster. Leave it out.")
+    for name in options.keys() - _DAGSTER_OPTIONS:
+        suggestion = did_you_mean(name, [*_DAGSTER_OPTIONS, *_OUR_OPTIONS])
+        raise DefinitionError(f"{asset_key(key).to_user_string()} takes no {name}=.{suggestion}")
     prefix = options.pop("key_prefix", None)
     full_key = asset_key(key).with_prefix(prefix) if prefix else asset_key(key)
     if "partition_key" in getattr(step, "variables", ()) and "partitions_def" not in options:

@@ -18,7 +18,6 @@ from lineage_dagster.cli.common import (
     with_project,
 )
 from lineage_dagster.cli.trace_store import has_store, open_store, settings_here
-from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.spend import counted
 
 if TYPE_CHECKING:
@@ -54,13 +53,12 @@ def with_store(verb: Verb) -> Verb:
 
 
 def _lacks_definitions(*, may_create_store: bool) -> bool:
-    from lineage_dagster.project.finding import find_target
+    from lineage_dagster.project.finding import NoProject, find_target
 
     try:
         find_target(None, None)
-    except UsageError as error:
-        # Definitions that are named wrongly may have a store of their own, so that stays an error.
-        if str(error).startswith("No workspace.yaml") and (may_create_store or has_store(settings_here())):
+    except NoProject:
+        if may_create_store or has_store(settings_here()):
             return True
         raise
     return False

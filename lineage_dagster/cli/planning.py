@@ -79,7 +79,12 @@ def _summary(forecasts: "list[Forecast]") -> str:
     certain, possible, most = _totals(forecasts)
     stale = sum(one.out_of_date for one in forecasts)
     if not stale:
-        return "Nothing is known to be out of date." if possible.calls or most is None else "All is current."
+        is_proved = not any(one.runs_user_code for one in forecasts)
+        return (
+            "All is current."
+            if is_proved
+            else "Nothing is known to be out of date; Python has the last word."
+        )
     text = f"{stale:,} of {counted(len(forecasts), 'step')} out of date. "
     text += f"{counted(certain.calls, 'call')} certain" + (f" ({_priced(certain)})" if certain.calls else "")
     text += f", {possible.calls:,} more possible ({_priced(possible)})" if possible.calls else ""

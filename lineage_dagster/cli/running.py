@@ -1,10 +1,12 @@
 """The verbs that bring a project up to date."""
 
-from typing import TYPE_CHECKING
+import os
+import sys
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from lineage_dagster.cli.common import example, note, partition_option, select_option, with_project
+from lineage_dagster.cli.common import example, partition_option, select_option, with_project
 from lineage_dagster.spec.spend import Spend, counted
 
 if TYPE_CHECKING:
@@ -43,7 +45,15 @@ def run(project: "Project", selection: str | None, partition: str, limit: int | 
 def listener() -> "Listener":
     from lineage_dagster.project.running import Listener
 
-    return Listener(_print_step, note)
+    # During a run Dagster sends standard error to a file, and mirrors it with a `tail` that can lose the end.
+    own: TextIO
+    try:
+        own = click.get_current_context().with_resource(
+            open(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding, errors="backslashreplace")  # noqa: SIM115
+        )
+    except (OSError, ValueError):
+        own = sys.stderr
+    return Listener(lambda report: click.echo(_step_line(report), own), lambda text: click.echo(text, own))
 
 
 def finish(reports: "list[StepReport]", err: bool = False) -> None:
@@ -59,7 +69,7 @@ def finish(reports: "list[StepReport]", err: bool = False) -> None:
         raise SystemExit(1)
 
 
-def _print_step(report: "StepReport") -> None:
+def _step_line(report: "StepReport") -> str:
     spent = report.spent
     paid = (
         f"  [{counted(spent.calls, 'call')}, {counted(spent.tokens, 'token')}, {spent.cost}]"
@@ -68,7 +78,7 @@ def _print_step(report: "StepReport") -> None:
     )
     status = click.style(f"{report.status:8}", fg=_COLOURS.get(report.status, "green"))
     reason = report.reason.replace("\n", "\n" + " " * 9)
-    note(f"{status} {report.address!s:24} {reason}{paid}")
+    return f"{status} {report.address!s:24} {reason}{paid}"
 
 
 VERBS = [run]

@@ -91,10 +91,9 @@ class LookAhead:
                 work.report(progress)
         if early.work is None:
             return None
-        work.meter.paid += early.work.meter.paid
+        work.meter.take_over(early.work.meter)
         if _content(early.work.links) != _content(work.links):
             return None
-        work.meter.save(early.work.meter.saved)
         if isinstance(early.result, Outcome):
             return replace(
                 early.result, draft=replace(early.result.draft, inputs=work.links), meter=work.meter

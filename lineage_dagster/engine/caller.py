@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from dataclasses import dataclass, field
 
 from lineage_dagster.engine.background import Batcher
 from lineage_dagster.errors import Stop
@@ -13,29 +12,38 @@ from lineage_dagster.llm.throttle import Throttle
 from lineage_dagster.llm.wire import Completion
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call
-from lineage_dagster.spec.spend import Spend
+from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.store import Store
 from lineage_dagster.store.answers import Answered, Purchase
 from lineage_dagster.store.records import Answer
 
 
-@dataclass
 class Meter:
     """What one step paid, and what it would have paid without the store."""
 
-    paid: list[Answer] = field(default_factory=list)
-    saved: Spend = field(default_factory=Spend)
-
-    def __post_init__(self) -> None:
+    def __init__(self) -> None:
+        self.paid: dict[str, Spend] = {}
+        """By model."""
+        self.saved = NOTHING
         self._lock = threading.Lock()
+
+    def pay(self, model: str, spend: Spend) -> None:
+        with self._lock:
+            self.paid[model] = self.paid.get(model, NOTHING) + spend
 
     def save(self, spend: Spend) -> None:
         with self._lock:
             self.saved += spend
 
+    def take_over(self, other: "Meter") -> None:
+        for model, spend in other.paid.items():
+            self.pay(model, spend)
+        self.save(other.saved)
+
     @property
     def spent(self) -> Spend:
-        return sum((answer.spend for answer in self.paid), Spend())
+        with self._lock:
+            return sum(self.paid.values(), NOTHING)
 
 
 class Caller:
@@ -87,7 +95,7 @@ class Caller:
             return found, False
         completion = await self._client(call.request.frame.model).complete(call)
         answer = self._record(call, completion)
-        meter.paid.append(answer)
+        meter.pay(answer.model, answer.spend)
         return await self._commits.submit(Purchase(call.request, answer, completion.reply)), True
 
     def _client(self, model: Model) -> Client:

@@ -48,10 +48,16 @@ def causes(content: Content, old: Version | None, new: Version) -> list[str]:
         *explain.input_changes(old.inputs, new.inputs),
     ]
     if old.decided != new.decided:
-        found.append("a person's decision")
+        found += _rows_edited(content, old, new) or ["a person's decision"]
     return found or [
         "code or data outside the step changed" if old.digest != new.digest else "the same version"
     ]
+
+
+def _rows_edited(content: Content, old: Version, new: Version) -> list[str]:
+    before, after = ({one.record for one in content.trail(side) if one.kind == "edit"} for side in (old, new))
+    edits = content.records(Decision, after - before).values()
+    return explain.abridged(sorted(f"row {edit.row} edited by {edit.author}" for edit in edits))
 
 
 def word_diff(old: str, new: str) -> list[Span]:

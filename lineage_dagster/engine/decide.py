@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from lineage_dagster.engine import explain
@@ -34,6 +35,15 @@ def is_new_edit(session: Session, copy: Copy | None, head: Version | None, past:
     return not copy.shows(session.store.content.value_of(head))
 
 
+def from_another_store(session: Session, copy: Copy) -> str | None:
+    """Says so if the copy is a colleague's version, which came by way of git without its bundle."""
+    provenance = copy.provenance or {}
+    if not copy.is_untouched or session.store.content.record(Version, provenance["version"]):
+        return None
+    what = f"{provenance.get('author')}'s edit" if provenance.get("edited") else "a version"
+    return f"{copy.label} holds {what} that this store lacks"
+
+
 def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -> Taken:
     """The edits in a saved working copy. Each rests on what the person was looking at."""
     content, provenance = maker.session.store.content, copy.provenance or {}
@@ -47,7 +57,11 @@ def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -
             f"{copy.label} was edited, but cannot be published: {problem}. "
             "Correct the file, or delete it to get the current version back."
         ) from None
-    bases, standing = maker.bases_of_copy(provenance), standings(past)
+    earlier = _earlier_version_in(maker, copy) if edits else None
+    bases = maker.bases_of_copy(
+        {"basis": earlier.basis, "version": earlier.digest} if earlier else provenance
+    )
+    standing = standings(past)
     decisions, values = [], list(edits.values())
     for row, value in edits.items():
         if (current := standing[row].edit) and current.value == value.digest:
@@ -122,9 +136,16 @@ def set_aside(session: Session, address: Address, data: bytes, why: str) -> str:
 def keep_what_was_not_taken(maker: Maker[ModelStep], data: bytes, label: str) -> None:
     if maker.not_taken:
         what = ", ".join(explain.abridged(maker.not_taken))
-        kept = set_aside(maker.session, maker.work.address, data, f"{label} changed {what}")
-        maker.warnings.append(f"Only output cells can be edited, and {label} also had {what}. {kept}")
+        kept = set_aside(maker.session, maker.work.address, data, f"not taken from {label}: {what}")
+        maker.warnings.append(f"Only output cells can be edited. Not taken from {label}: {what}. {kept}")
         maker.not_taken = []
+
+
+def _earlier_version_in(maker: Maker[ModelStep], copy: Copy) -> Version | None:
+    """An old file may be saved, or checked out, beside a newer provenance file."""
+    store = maker.session.store
+    recent = islice(store.versions.history(maker.work.address), 4 if copy.path.suffix == ".csv" else 20)
+    return next((version for version in recent if copy.shows(store.content.value_of(version))), None)
 
 
 def _written_edits(maker: Maker[ModelStep], instruction: Instruction) -> dict[str, Value]:
@@ -155,7 +176,8 @@ def _edits_to_resolve(
     named = standing[row].edit
     edits = {row: named} if named else {} if row else maker.conflicts(standing)
     if not edits:
-        raise UsageError(f"{maker.work.address} has no edit to resolve. `lineage plan` lists conflicts.")
+        where = f"Row {row!r} of {maker.work.address}" if row else maker.work.address
+        raise UsageError(f"{where} has no edit to resolve. `lineage plan` lists conflicts.")
     return edits
 
 

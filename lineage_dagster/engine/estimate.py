@@ -6,6 +6,7 @@ from lineage_dagster.llm import prices, tokens
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps import ModelStep
+from lineage_dagster.spec.task_step import TaskStep
 from lineage_dagster.store.records import Version
 
 TYPICAL_REPLY_TOKENS = 300
@@ -25,7 +26,10 @@ def without_inputs(step: ModelStep, head: Version | None) -> Spend:
     own = sum(
         tokens.estimate_text(part.data.decode()) for one in step.templates for part in one.parts.values()
     )
-    return _call(step, own + TYPICAL_REPLY_TOKENS * len(step.inputs), _reply_tokens(step, head))
+    one = _call(step, own + TYPICAL_REPLY_TOKENS * len(step.inputs), _reply_tokens(step, head))
+    if isinstance(step, TaskStep):
+        return one * (len(step.graph.nodes) if step.graph else 1 + step.max_nodes)
+    return one
 
 
 def _reply_tokens(step: ModelStep, head: Version | None) -> int:

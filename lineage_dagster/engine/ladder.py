@@ -85,7 +85,7 @@ class Ladder:
             summary = f"The reply was not published: {attempts[0].problem}."
         else:
             lines = (f"\n  {entry.kind}: {entry.problem}" for entry in self.entries[-10:])
-            summary = f"No reply was accepted in {len(attempts)} attempts:{''.join(lines)}\n"
+            summary = f"No reply was accepted in {len(attempts)} attempts so far:{''.join(lines)}\n"
         if "token limit" in attempts[-1].problem:
             fix = "Raise max_tokens, ask for less, or pass allow_truncated=True."
         else:

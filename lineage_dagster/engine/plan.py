@@ -101,6 +101,9 @@ class _Planner:
             reasons.append(f"{saved.label} was edited")
         elif head and head.decided != decided(decisions):
             reasons.append("a person's decision is waiting")
+        foreign = copy and not (head and copy.is_of(head)) and decide.from_another_store(session, copy)
+        if copy and foreign and not copy.shows(session.store.content.value_of(head)):
+            reasons.append(f"{foreign}: import it, or a run replaces it")
         if head and head.failed_rows:
             reasons.append("failed rows will be tried again")
         outside = [
@@ -115,6 +118,7 @@ class _Planner:
             state = State.EDITED if head.edit else State.REUSED
             forecast = Forecast(address, state, content=head.value, saved=Spend.from_record(head.worth))
             forecast.reasons = [f"edited by {head.author}" if head.edit else "nothing changed"]
+            forecast.reasons += ["its validators run again"] if step.runs_user_code else []
             if step.always_runs and not head.edit:
                 forecast.state, forecast.reasons = State.UNKNOWN, ["Python always runs"]
                 forecast.presumed, forecast.most_calls = True, step.most_calls

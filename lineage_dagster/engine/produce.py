@@ -1,5 +1,6 @@
 """The way from a step and its inputs to a draft version."""
 
+from collections import Counter
 from typing import Any
 
 from lineage_dagster.engine import decide, explain
@@ -13,7 +14,7 @@ from lineage_dagster.engine.work import Made, Outcome, Work
 from lineage_dagster.errors import ReplayMiss, Stop
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.steps import FileStep, ModelStep, Step
-from lineage_dagster.store.records import Decision, Version, trail_value
+from lineage_dagster.store.records import Decision, Entry, Version, trail_value
 
 MAKERS: dict[str, type[Maker[Any]]] = {
     "llm": PromptMaker,
@@ -130,7 +131,13 @@ def _outcome(session: Session, work: Work[Step], made: Made, author: str, decisi
     )
     read = [value for one in work.inputs.values() for value in one.values]
     values = [made.value, *trail, *made.values, *step.parts.values(), *read]
-    return Outcome(draft, made.value, values, "read", [], work.meter, made.entries)
+    return Outcome(draft, made.value, values, "read", [], work.meter, _tally(made.entries))
+
+
+def _tally(entries: list[Entry]) -> Counter[str]:
+    return Counter(
+        "rejected" if one.kind in ATTEMPTS and one.record and one.problem else one.kind for one in entries
+    )
 
 
 def _in_words(decisions: list[Decision]) -> str:

@@ -1,7 +1,7 @@
 """Make an outcome the current version, in the store and in its working copy."""
 
 from lineage_dagster.engine.caller import Meter
-from lineage_dagster.engine.decide import set_aside
+from lineage_dagster.engine.decide import from_another_store, set_aside
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.work import Outcome
 from lineage_dagster.engine.working_copies import Copy
@@ -19,9 +19,14 @@ def publish(session: Session, outcome: Outcome) -> tuple[Version, list[str]]:
     def keep(stray: Copy) -> None:
         if stray.shows(outcome.value):
             return
-        why = "had no provenance file" if stray.provenance is None else "was not published as it stood"
-        kept = set_aside(session, address, stray.data, f"{stray.label} {why}")
-        warnings.append(f"{stray.label} {why}, so it was replaced. {kept}")
+        why = from_another_store(session, stray) or f"{stray.label} " + (
+            "had no provenance file" if stray.provenance is None else "was not published as it stood"
+        )
+        kept = set_aside(session, address, stray.data, why)
+        warnings.append(
+            f"{why}, so it was replaced. {kept} To make it current, import a bundle that has it, "
+            f"or pass it to `lineage edit {address.arguments} --file`."
+        )
 
     with session.copies.locked():
         version = store.versions.publish(outcome.draft, outcome.values, meter.spent, meter.saved)
@@ -41,8 +46,8 @@ def publish(session: Session, outcome: Outcome) -> tuple[Version, list[str]]:
 def _is_in_store(session: Session, copy: Copy) -> bool:
     if copy.provenance is None:
         return False
-    if copy.is_untouched:  # it may come from a colleague's store, by way of git
-        return session.store.content.record(Version, copy.provenance["version"]) is not None
+    if copy.is_untouched:
+        return not from_another_store(session, copy)
     return bool(copy.provenance.get("taken") == copy.digest)
 
 

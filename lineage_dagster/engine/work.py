@@ -1,5 +1,6 @@
 """What a step is given, and what it hands back."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
@@ -153,7 +154,8 @@ class Outcome:
     status: Literal["read", "called", "reused", "edited", "ran"]
     reasons: list[str]
     meter: Meter
-    entries: list[Entry] = field(default_factory=list)
+    tally: Counter[str] = field(default_factory=Counter)
+    """The trail's entries by kind, with rejected answers apart."""
     warnings: list[str] = field(default_factory=list)
     drawing: str = ""
     """A task's graph."""

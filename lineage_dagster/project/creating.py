@@ -35,7 +35,7 @@ if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
     model = ld.Model({name}, **sampling)
 else:
     model = ld.Model.local(**sampling)"""
-_MAY_EXIST = {"dagster.yaml": PLAIN_INSTANCE, ".gitignore": ".lineage/\n__pycache__/\n"}
+_MAY_EXIST = {"dagster.yaml": PLAIN_INSTANCE, ".gitignore": ".lineage/\n__pycache__/\nlineage-report.html\n"}
 
 
 def names_an_endpoint() -> bool:

@@ -13,6 +13,10 @@ from lineage_dagster.files.text import read_text
 _NAME_THEM = "Name the definitions with -m MODULE or -f FILE."
 
 
+class NoProject(UsageError):
+    """Nothing here names any definitions."""
+
+
 @dataclass(frozen=True)
 class Target:
     module: str | None
@@ -38,8 +42,11 @@ def find_target(module: str | None, file: Path | None) -> Target:
                     return target
             except (yaml.YAMLError, tomllib.TOMLDecodeError, LookupError, TypeError, AttributeError) as error:
                 raise UsageError(f"Cannot read {path}: {error}. Correct it. {_NAME_THEM}") from None
-    raise UsageError(
-        f"No workspace.yaml or pyproject.toml at or above {here} names definitions. {_NAME_THEM}"
+    if (here / "definitions.py").is_file():
+        return Target(None, here / "definitions.py", here)
+    raise NoProject(
+        f"No workspace.yaml or pyproject.toml at or above {here} names definitions. {_NAME_THEM} "
+        "`lineage init DIR` makes a project."
     )
 
 

@@ -11,7 +11,8 @@ from types import ModuleType
 import dagster as dg
 
 from lineage_dagster.assets import private_api
-from lineage_dagster.errors import DefinitionError, LineageError, UsageError
+from lineage_dagster.assets.graph import step_in
+from lineage_dagster.errors import DefinitionError, LineageError, UsageError, did_you_mean
 from lineage_dagster.project.finding import Target
 
 
@@ -35,9 +36,23 @@ def resolve_graph(defs: dg.Definitions) -> private_api.AssetGraph:
         graph = defs.resolve_asset_graph()
         _refuse_cycles(graph)
     except dg.DagsterError as error:
-        hint = "\nEach variable in a prompt names an asset: correct it, or point it at one with ins=."
-        raise DefinitionError(f"{error}{hint if 'Input asset' in str(error) else ''}") from None
+        raise DefinitionError(_unknown_input(defs, str(error)) or str(error)) from None
     return graph
+
+
+def _unknown_input(defs: dg.Definitions, message: str) -> str | None:
+    """Dagster's message names the missing asset, and not the step or file that asks for it."""
+    assets = [asset for asset in defs.assets or () if isinstance(asset, dg.AssetsDefinition)]
+    known = [key.to_user_string() for asset in assets for key in asset.keys]
+    for asset, key in [(one, key) for one in assets for key in one.dependency_keys]:
+        step = step_in(next(iter(asset.metadata_by_key.values()), None))
+        if step and message.startswith(f'Input asset "{key.to_string()}"'):
+            where = f" ({', '.join(step.labels.values())})" if step.labels else ""
+            return (
+                f"{asset.key.to_user_string()}{where} reads `{key.to_user_string()}`, which is no asset. "
+                f"Correct the name, or point it at one with ins=.{did_you_mean(key.to_user_string(), known)}"
+            )
+    return None
 
 
 def _refuse_cycles(graph: private_api.AssetGraph) -> None:

@@ -1,5 +1,6 @@
 """One prompt for each row of a table."""
 
+import json
 from typing import Any, ClassVar
 
 from lineage_dagster.errors import DefinitionError
@@ -47,8 +48,10 @@ class MapStep(PromptStep):
     def result_model(self) -> None:
         return None
 
-    def cells_of(self, answer: Value) -> list[Any]:
-        plain = answer.plain()
+    def cells_of(self, answer: bytes | None) -> list[Any]:
+        if answer is None:
+            return [None] * len(self.output_columns)
+        plain: Any = answer.decode() if self.contract.schema is None else json.loads(answer.decode())
         return [plain.get(name) for name in self.fields] if self.fields else [plain]
 
     def answer_in(self, cells: list[Any]) -> Value:

@@ -1,6 +1,7 @@
 """The output cells that a person changed in a table's CSV file."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from lineage_dagster.engine.rows.sheet import Sheet
@@ -9,6 +10,7 @@ from lineage_dagster.files.names import column_name
 from lineage_dagster.files.spreadsheets import is_resaved, number_in
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.map_step import MapStep
+from lineage_dagster.spec.rendering import Row
 from lineage_dagster.spec.schema import json_types
 from lineage_dagster.spec.table import cell_text
 
@@ -16,7 +18,9 @@ Saved = dict[int, str]
 """A saved row's cells, by the index of their column in the table that was shown."""
 
 
-def corrections_in(text: str, shown: Sheet, step: MapStep) -> tuple[dict[str, list[Any]], list[str]]:
+def corrections_in(
+    text: str, shown: Sheet, step: MapStep, asks_alike: Callable[[Row, Row], bool]
+) -> tuple[dict[str, list[Any]], list[str]]:
     """By row id, all the output cells of each corrected row; and the changes that are no edits."""
     columns = shown.table.columns
     header, *lines = saved_rows(text, columns)
@@ -37,7 +41,13 @@ def corrections_in(text: str, shown: Sheet, step: MapStep) -> tuple[dict[str, li
     for row_id, saved in zip(_ids_of(rows, shown, inputs), rows, strict=True):
         changed = _changed(saved, shown.row(row_id))
         not_taken += [f"the input `{columns[n]}` of row {row_id}" for n in sorted(changed & inputs)]
-        if not changed.isdisjoint(outputs):
+        if changed.isdisjoint(outputs):
+            continue
+        retyped = {columns[n]: saved[n] for n in changed & inputs}
+        if retyped and not asks_alike(shown.record(row_id), Row(shown.record(row_id) | retyped)):
+            # As when a spreadsheet stayed open during a run: these outputs answer another question.
+            not_taken.append(f"the outputs of row {row_id}, which are for other inputs")
+        else:
             before = shown.cells(row_id, step.output_columns)
             corrected[row_id] = [
                 typed_cell(saved[n], json_types(schema)) if n is not None and n in changed else old

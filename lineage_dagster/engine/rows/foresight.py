@@ -24,7 +24,7 @@ def foresee(maker: RowsMaker, standings: Mapping[str, Standing]) -> tuple[Filled
     for row, first_answer in stored.items():
         filled.missing.pop(row, None)
         if (row, first_answer) in vouched:
-            filled.cells[row] = before.cells(row, maker.step.output_columns)
+            filled.answers[row] = maker.step.answer_in(before.cells(row, maker.step.output_columns)).data
         else:
             unsure.append(row)
     return filled, unsure

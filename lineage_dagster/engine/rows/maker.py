@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from lineage_dagster.engine.explain import abridged
 from lineage_dagster.engine.ladder import Ladder, Question
 from lineage_dagster.engine.maker import Maker
 from lineage_dagster.engine.rows.buying import Buying
@@ -30,7 +31,8 @@ _FAILURES_NAMED = 5
 class Filled:
     """The rows of a result, as far as they are known. All mappings are by row id."""
 
-    cells: dict[str, list[Any]] = field(default_factory=dict)
+    answers: dict[str, bytes] = field(default_factory=dict)
+    """As bytes, which take a third of the memory of cells."""
     errors: dict[str, str] = field(default_factory=dict)
     missing: dict[str, Ladder | None] = field(default_factory=dict)
     """Rows that need a call, each with its rejected attempts if it has any."""
@@ -63,7 +65,7 @@ class RowsMaker(Maker[MapStep]):
             return {row: self.contract.parse(text.removesuffix("\n"))}
         if shown is None or shown.kind != "table":
             raise Rejected("the table that it was made from is not in this store")
-        changed, self.not_taken = corrections_in(text, self.result_sheet(shown), self.step)
+        changed, self.not_taken = corrections_in(text, self.result_sheet(shown), self.step, self._asks_alike)
         return self._checked(changed)
 
     def edits_back_to(self, earlier: Value) -> dict[str, Value]:
@@ -71,15 +73,19 @@ class RowsMaker(Maker[MapStep]):
             self.result_sheet, (earlier, self.session.store.content.value_of(self.head) or earlier)
         )
         columns = self.step.output_columns
-        return self._checked(
-            {
-                row: cells
-                for row in then.positions
-                if row in now.positions
-                and then.cells(row, [self.step.error_column]) == [None]
-                and (cells := then.cells(row, columns)) != now.cells(row, columns)
-            }
-        )
+        differing = {
+            row: cells
+            for row in then.positions
+            if row in now.positions
+            and then.cells(row, [self.step.error_column]) == [None]
+            and (cells := then.cells(row, columns)) != now.cells(row, columns)
+        }
+        moved = [row for row in differing if not self._asks_alike(then.record(row), now.record(row))]
+        if moved:
+            self.warnings.append(
+                f"Not rolled back, as its input has changed: row {', '.join(abridged(moved))}."
+            )
+        return self._checked({row: differing[row] for row in sorted(differing.keys() - moved)})
 
     def has_row(self, row: str) -> bool:
         return row in self.sheet.positions
@@ -92,8 +98,10 @@ class RowsMaker(Maker[MapStep]):
         if filled.errors:
             failed = counted(len(filled.errors), "row")
             self.warnings.append(f"{failed} of {self.work.address} failed. The next run tries again.")
+        value = self.table(filled, self.sheet.positions)
+        del self.sheet  # the largest thing in memory, and the trail is still to be written
         return Made(
-            self.table(filled, self.sheet.positions),
+            value,
             entries=filled.entries,
             values=filled.values,
             worth=filled.worth,
@@ -134,7 +142,7 @@ class RowsMaker(Maker[MapStep]):
                     self._take(filled, ladder)
         for row in filter(edits.__contains__, rows):
             request = self._request(row)
-            filled.cells[row] = self.step.cells_of(self.edited_value(edits[row]))
+            filled.answers[row] = self.edited_value(edits[row]).data
             filled.entries.append(Entry(row, "edit", request.digest, edits[row].digest))
             filled.values += request.values
         return filled
@@ -146,10 +154,10 @@ class RowsMaker(Maker[MapStep]):
 
     def table(self, filled: Filled, rows: Iterable[str]) -> Value:
         source, step = self.sheet.table, self.step
-        empty = [None] * len(step.output_columns)
         columns = [*source.columns, *step.output_columns, step.error_column]
         lines = (
-            [*self.sheet.row(row), *filled.cells.get(row, empty), filled.errors.get(row)] for row in rows
+            [*self.sheet.row(row), *step.cells_of(filled.answers.get(row)), filled.errors.get(row)]
+            for row in rows
         )
         return Value.from_bytes("table", table_bytes(columns, lines, source.types))
 
@@ -163,12 +171,18 @@ class RowsMaker(Maker[MapStep]):
         return self.work.variables(leave_out=ROW)
 
     def _request(self, row: str) -> Request:
-        cells = Row(zip(self.sheet.table.columns, self.sheet.row(row), strict=True))
-        variables = {**self._shared_variables, ROW: cells}
+        variables = {**self._shared_variables, ROW: self.sheet.record(row)}
         try:
             return self.step.request(variables)
         except DataError as error:
             raise DataError(f"Row {row}: {error}") from None
+
+    def _asks_alike(self, *rows: Row) -> bool:
+        """Whether the rows differ only in what the prompt does not read."""
+        try:
+            return len({self.step.request({**self._shared_variables, ROW: row}).digest for row in rows}) == 1
+        except DataError:
+            return False
 
     def _take(self, filled: Filled, ladder: Ladder) -> None:
         row, request = ladder.question.scope, ladder.question.request
@@ -183,7 +197,7 @@ class RowsMaker(Maker[MapStep]):
             attempts = [entry for entry in ladder.entries if entry.kind != "skipped"]
             self._fail(filled, request, row, attempts[-1].problem)
         else:
-            filled.cells[row] = self.step.cells_of(ladder.value)
+            filled.answers[row] = ladder.value.data
 
     def _fail(self, filled: Filled, request: Request, row: str, problem: str) -> None:
         filled.errors[row] = problem
@@ -216,13 +230,13 @@ class RowsMaker(Maker[MapStep]):
     def _too_many_failed(self, filled: Filled) -> NoAnswer:
         total = len(self.sheet.positions)
         named = sorted(filled.errors, key=self.sheet.positions.__getitem__)[:_FAILURES_NAMED]
-        untried = total - len(filled.cells) - len(filled.errors)
+        untried = total - len(filled.answers) - len(filled.errors)
         was_rejected = any(entry.record and entry.scope in filled.errors for entry in filled.entries)
         return (BrokenContract if was_rejected else NoAnswer)(
             f"{len(filled.errors):,} of {counted(total, 'row')} failed, and max_failed_rows is "
             f"{self.step.max_failed_rows:,}."
             + (f" The last {untried:,} were not tried, as nothing was getting through." if untried else "")
             + "".join(f"\n  row {row}: {filled.errors[row]}" for row in named)
-            + f"\nThe other answers ({len(filled.cells):,}) are stored. Run again to retry the rest, "
+            + f"\nThe other answers ({len(filled.answers):,}) are stored. Run again to retry the rest, "
             "or raise max_failed_rows to publish with an `error` column."
         )

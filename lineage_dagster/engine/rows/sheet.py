@@ -6,6 +6,7 @@ from lineage_dagster.engine.work import Input
 from lineage_dagster.errors import DataError, UsageError, did_you_mean
 from lineage_dagster.files.names import column_name
 from lineage_dagster.spec.map_step import MapStep
+from lineage_dagster.spec.rendering import Row
 from lineage_dagster.spec.table import Table, cell_text
 
 
@@ -58,6 +59,9 @@ class Sheet:
             nearest = did_you_mean(row_id, list(self.positions)[:5000])
             raise UsageError(f"{self._name} has no row {row_id!r}.{nearest}")
         return self.table.rows[self.positions[row_id]]
+
+    def record(self, row_id: str) -> Row:
+        return Row(zip(self.table.columns, self.row(row_id), strict=True))
 
     def cells(self, row_id: str, columns: list[str]) -> list[Any]:
         """None for a column that the table lacks."""

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from lineage_dagster.errors import DataError
 from lineage_dagster.files.spreadsheets import unguarded
@@ -27,7 +28,8 @@ def read_delimited(path: Path, options: TableOptions) -> Found:
     separator, first_line = options.separator, options.header_row or 1
     if (stated := _SEP_LINE.match(text)) and is_separator(stated[1]):
         separator, first_line = separator or stated[1], max(first_line, 2)
-    lines = io.StringIO(text)
+    # StringIO would hold four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="\n")
     separator = separator or _find_separator(path, lines, first_line, options.header_row is None)
     check_size(path, cells=text.count(separator))
     # Parsing stops just past the limit, with room for a title and the header.
@@ -38,7 +40,7 @@ def read_delimited(path: Path, options: TableOptions) -> Found:
     return replace(found, columns=columns, may_use_decimal_comma=separator == ";")
 
 
-def _parse(path: Path, lines: io.StringIO, first_line: int, separator: str, most: int, strict: bool) -> Grid:
+def _parse(path: Path, lines: TextIO, first_line: int, separator: str, most: int, strict: bool) -> Grid:
     lines.seek(0)
     reader = csv.reader(
         islice(lines, first_line - 1, None), delimiter=separator, skipinitialspace=True, strict=strict
@@ -62,7 +64,7 @@ def _parse(path: Path, lines: io.StringIO, first_line: int, separator: str, most
     return Grid(str(path), "line", numbers, rows)
 
 
-def _find_separator(path: Path, lines: io.StringIO, first_line: int, may_have_title: bool) -> str:
+def _find_separator(path: Path, lines: TextIO, first_line: int, may_have_title: bool) -> str:
     """The one that splits most of the first rows evenly. Where none does, there is one column."""
     usual = "\t" if path.suffix.lower() == ".tsv" else ","
     fits = {

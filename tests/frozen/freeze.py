@@ -1,0 +1,69 @@
+"""Write this release's store, bundle and working copies of `project/` into a new folder beside it.
+
+Run `python -m tests.frozen.freeze NAME` when a format changes. Never change a folder that is there.
+"""
+
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from lineage_dagster.testing import ModelServer, Reply
+from tests.support.processes import program, run
+from tests.support.tasks import graph, is_for_planner, node
+
+HERE = Path(__file__).parent
+HOPELESS = node("hopeless", "notes", tools=[], max_words=1)
+GRAPHS = [
+    graph(HOPELESS),
+    graph(
+        HOPELESS,
+        node("other", "notes", tools=[], fields=["gist"]),
+        node("end", "hopeless", "other", join="any_of", tools=[]),
+    ),
+]
+
+
+def respond(request):
+    first = request.body["messages"][0]["content"]
+    if first.startswith("Repair") and request.body["model"] != "gpt-4o":
+        return {"topic": "neither"}
+    if request.prompt.startswith("Shop"):
+        return Reply(tool_calls=[("stock", {"item": "lamp"}), ("stock", {}), ("order", {"item": "lamp"})])
+    if is_for_planner(request) and first != "Be brief.":
+        return GRAPHS["failed" in request.prompt]
+    return None
+
+
+def freeze(target):
+    with tempfile.TemporaryDirectory() as scratch, ModelServer(respond, repeatable=False) as server:
+        root = shutil.copytree(HERE / "project", Path(scratch, "project"))
+        environment = {"PATH": os.environ["PATH"], "OPENAI_BASE_URL": server.url, "LINEAGE_AUTHOR": "editor"}
+
+        def lineage(*arguments, check=True):
+            run(program("lineage"), *arguments, cwd=root, env=environment, check=check)
+
+        lineage("run", check=False)
+        lineage("approve", "shopping")
+        (root / "artifacts" / "edited.md").write_text("A person's text.\n")
+        (root / "label.json").write_text('{"topic": "idea", "urgent": true}')
+        lineage("edit", "labels", "--row", "007", "--file", "label.json")
+        lineage("run")
+        lineage("reroll", "rerolled")
+        body = '{"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "Hi"}]}'
+        lineage(
+            "trace", "record", "--name", "hi", "--", "curl", "-sSd", body, f"{server.url}/chat/completions"
+        )
+        lineage("export", str(target / "bundle"), "--all")
+        shutil.copytree(root / "artifacts", target / "artifacts")
+        with closing(sqlite3.connect(root / ".lineage" / "store.db")) as store:
+            store.execute("VACUUM INTO ?", [str(target / "store.db")])
+
+
+if __name__ == "__main__":
+    folder = HERE / sys.argv[1]
+    folder.mkdir()
+    freeze(folder)

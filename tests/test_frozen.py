@@ -1,0 +1,37 @@
+"""What an earlier release stored still opens, verifies and is reused."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.processes import REPOSITORY, program, run
+
+FROZEN = REPOSITORY / "tests" / "frozen"
+
+
+@pytest.fixture(params=sorted(FROZEN.glob("format-*")), ids=lambda path: path.name)
+def frozen(request, work):
+    shutil.copytree(FROZEN / "project", work.root, dirs_exist_ok=True)
+    return request.param
+
+
+def check_reuse(work, server, frozen):
+    work.lineage("verify")
+    assert work.lineage("run").stdout.startswith("0 calls") and not server.requests
+    expected = {path.name: path.read_bytes() for path in (frozen / "artifacts").iterdir()}
+    assert len(expected) == 12 and work.artifacts() == expected
+    assert [version["edited"] for version in work.json("log", "edited")["versions"]] == [True, False]
+    said = json.loads(run(program("lineage"), "trace", "replay", "hi").stdout)
+    assert said["choices"][0]["message"]["content"].startswith("reply ")
+
+
+def test_a_frozen_store_with_its_working_copies(work, server, frozen):
+    shutil.copy(frozen / "store.db", work.root / ".lineage")
+    shutil.copytree(frozen / "artifacts", work.root / "artifacts")
+    check_reuse(work, server, frozen)
+
+
+def test_a_frozen_bundle(work, server, frozen, store_url):
+    work.lineage("import", frozen / "bundle")
+    check_reuse(work, server, frozen)

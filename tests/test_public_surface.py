@@ -1,0 +1,43 @@
+"""Every public name, argument and flag. A line may be added to the list, and never removed or changed."""
+
+import inspect
+from pathlib import Path
+
+import click
+
+import lineage_dagster as ld
+from lineage_dagster import testing
+from lineage_dagster.assets import component, instruction
+from lineage_dagster.cli import main
+
+PINNED = Path(__file__).parent / "frozen" / "public.txt"
+METHODS = [ld.Model.local, ld.LLM.ask, testing.ModelServer.script, testing.ModelServer.model]
+WITHOUT_ARGUMENTS_OF_THEIR_OWN = ("LLM", "LineageError", "LineageResource")
+YAML_ENTRIES = [component.ModelEntry, component.TableEntry, component.PromptEntry, component.RecoveryEntry]
+
+
+def python_surface():
+    public = [getattr(module, name) for module in (ld, testing) for name in module.__all__]
+    for found in [*public, *METHODS, *YAML_ENTRIES]:
+        yield (name := found.__qualname__)
+        parameters = {} if name in WITHOUT_ARGUMENTS_OF_THEIR_OWN else inspect.signature(found).parameters
+        for position, one in enumerate(parameters.values()):
+            if one.name != "self" and not one.name.startswith("_"):
+                place = f" at {position}" if one.kind is one.POSITIONAL_OR_KEYWORD else ""
+                yield f"{name}: {one.replace(annotation=one.empty)}{place}"
+    yield from (f"LineageResource: {field}" for field in ld.LineageResource.model_fields)
+    yield from (f"run config: {field}" for field in instruction.CONFIG_SCHEMA.config_type.fields)
+
+
+def command_surface(command=main, path="lineage"):
+    yield path
+    for parameter in command.params:
+        yield from (f"{path} {flag}" for flag in parameter.opts)
+    for name, verb in command.commands.items() if isinstance(command, click.Group) else ():
+        yield from command_surface(verb, f"{path} {name}")
+
+
+def test_the_public_surface_is_the_pinned_one():
+    found, pinned = {*python_surface(), *command_surface()}, set(PINNED.read_text().splitlines())
+    assert sorted(pinned - found) == [], "these would break programs that use them"
+    assert sorted(found - pinned) == [], f"add these to {PINNED.name} if they are to be supported for good"
