@@ -7,6 +7,7 @@ import dagster as dg
 import pytest
 
 import lineage_dagster as ld
+from lineage_dagster.assets import private_api
 from lineage_dagster.testing import Reply
 from tests.support.workspace import QUIET, shown
 
@@ -55,7 +56,7 @@ def test_siblings_overlap_and_each_shows_its_own_call(work, server, model, root)
 def test_the_partitions_of_a_range_overlap(work, server, model):
     days = dg.StaticPartitionsDefinition(["mon", "tue", "wed"])
     together(server, "mon", "tue")
-    tags = {"dagster/asset_partition_range_start": "mon", "dagster/asset_partition_range_end": "tue"}
+    tags = private_api.range_tags("mon", "tue")
     work.materialize(
         ld.llm_asset("daily", prompt="{{ partition_key }}", model=model, partitions_def=days), tags=tags
     )
@@ -110,3 +111,17 @@ def test_a_re_execution_calls_only_its_own_steps(work, server, monkeypatch):
         with dg.execute_job(job, instance, run_config=QUIET, reexecution_options=again) as second:
             assert second.success
     assert asked(server) == ["a", "a", "b", "b", "c"]
+
+
+def test_an_answer_in_flight_when_the_run_fails_is_kept(work, server, model):
+    days = dg.StaticPartitionsDefinition(["mon", "tue"])
+    daily = ld.llm_asset("daily", prompt="{{ partition_key }}", model=model, partitions_def=days)
+    both_sent = threading.Barrier(2)
+
+    def fail_one_first(request):
+        both_sent.wait(20)
+        return Reply(status=400) if request.prompt == "mon" else Reply(delay=1.5)
+
+    server.respond = fail_one_first
+    work.materialize(daily, tags=private_api.range_tags("mon", "tue"), succeed=False)
+    assert shown(work.materialize(daily, partition_key="tue"), "daily")["status"] == "reused"

@@ -1,6 +1,7 @@
 """One prompt over a table: only changed rows are paid for."""
 
 import random
+import re
 import subprocess
 import threading
 
@@ -157,7 +158,7 @@ def test_progress_names_rate_cost_and_time_left(work, server, monkeypatch):
     lines = [
         line for line in work.lineage("run").stderr.splitlines() if line.startswith("labels: 2 of 3 rows")
     ]
-    assert "a second, $0.0000" in lines[0] and lines[0].endswith(" left")
+    assert re.search(r"a (second|minute), \$0\.0000", lines[0]) and lines[0].endswith(" left")
 
 
 def test_the_plan_trusts_validators_only_for_rows_that_passed_them(work, server):

@@ -14,6 +14,8 @@ from lineage_dagster.engine.work import Outcome, Work
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.steps import Step
 
+_SECONDS_FOR_LAST_ANSWERS = 30
+
 
 class RunSession(Session):
     def __init__(self, settings: Settings, run: str | None) -> None:
@@ -35,8 +37,9 @@ class RunSession(Session):
         self._ahead = self._ahead or look_ahead(self, self.assets(context), context)
         try:
             return self._ahead.produce(node, work)
-        except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
-            self.is_interrupted = True
+        except BaseException as error:
+            # A failure can strand calls that were started ahead. Ctrl-C must not wait for them.
+            self.patience = _SECONDS_FOR_LAST_ANSWERS if isinstance(error, Exception) else 0
             raise
 
     def assets(self, context: dg.AssetExecutionContext) -> Assets:

@@ -12,9 +12,6 @@ from lineage_dagster.engine.working_copies import WorkingCopies
 from lineage_dagster.errors import ReplayMiss, Stop
 from lineage_dagster.llm.budget import Budget
 from lineage_dagster.store import Store
-from lineage_dagster.store.budgets import Budgets
-
-_SECONDS_FOR_LAST_ANSWERS = 30
 
 
 class Session:
@@ -23,24 +20,24 @@ class Session:
         self.run = run or str(uuid.uuid4())
         self.store = Store(settings.store, settings.namespace)
         self.copies = WorkingCopies(settings.root)
-        ledger = Budgets(self.store.database)
         budget = Budget(
-            ledger, settings.shares_caps_with or self.run, settings.max_calls, settings.budget_usd
+            self.store.budgets, settings.shares_caps_with or self.run, settings.max_calls, settings.budget_usd
         )
         self.caller = Caller(self.store, self.run, budget)
         self._loop: BackgroundLoop | None = None
         self._starting = threading.Lock()
-        self.is_interrupted = self._is_closed = False
+        self._is_closed = False
+        self.patience = 0.0
+        """How many seconds to wait, when it ends, for calls that are still in flight."""
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *raised: object) -> None:
+    def __exit__(self, *_: object) -> None:
         with self._starting:
             self._is_closed = True
         if self._loop:
-            is_in_a_hurry = self.is_interrupted or KeyboardInterrupt in raised
-            self._loop.wait(self.caller.close(0 if is_in_a_hurry else _SECONDS_FOR_LAST_ANSWERS))
+            self._loop.wait(self.caller.close(self.patience))
             self._loop.close()
         self.store.close()
 

@@ -1,9 +1,11 @@
 """One SQL database that holds every value, answer, version, decision and trace."""
 
 from lineage_dagster.store.answers import Answers
+from lineage_dagster.store.budgets import Budgets
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.database import Database
 from lineage_dagster.store.decisions import Decisions
+from lineage_dagster.store.facts import Facts
 from lineage_dagster.store.traces import Traces
 from lineage_dagster.store.versions import Versions
 
@@ -16,6 +18,8 @@ class Store:
         self.database = Database(url)
         self.content = Content(self.database)
         self.answers = Answers(self.database, namespace)
+        self.budgets = Budgets(self.database)
+        self.facts = Facts(self.database, namespace)
         self.versions = Versions(self.database, namespace)
         self.decisions = Decisions(self.database, namespace)
         self.traces = Traces(self.database, namespace)

@@ -62,5 +62,6 @@ class Buying:
         )
         if rate:
             left = timedelta(seconds=round((self._total - self._done) / rate))
-            text += f", {rate:,.1f} a second, {self._work.meter.spent.cost} so far, about {left} left"
+            pace = f"{rate:,.1f} a second" if rate >= 1 else f"{rate * 60:.1f} a minute"
+            text += f", {pace}, {self._work.meter.spent.cost} so far, about {left} left"
         self._work.report(text)

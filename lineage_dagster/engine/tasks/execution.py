@@ -21,7 +21,7 @@ from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.task_graph import TaskGraph, TaskNode
 from lineage_dagster.spec.task_step import TaskStep
 from lineage_dagster.spec.values import Value
-from lineage_dagster.store.facts import Facts, GraphVersion, PassedOver
+from lineage_dagster.store.facts import GraphVersion, PassedOver
 from lineage_dagster.store.records import Entry, Version
 
 _DEAD = (NodeState.FAILED, NodeState.CANCELLED)
@@ -60,7 +60,7 @@ class Execution:
     ) -> None:
         self._session, self._step, self._version = session, work.step, version
         self._inputs, self._sample = inputs, sample
-        self._facts = Facts(session.store.database, session.store.namespace)
+        self._facts = session.store.facts
         self.graph = TaskGraph.of(session.store.content.value(version.graph))
         scopes = {name: f"{version.number}/{name}" for name in self.graph.nodes}
         self.runs = {

@@ -13,7 +13,7 @@ from lineage_dagster.spec.request import Frame, Message, Request, message
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.task_graph import TaskGraph, graph_schema
 from lineage_dagster.spec.task_step import TaskStep
-from lineage_dagster.store.facts import Facts, GraphVersion
+from lineage_dagster.store.facts import GraphVersion
 from lineage_dagster.store.records import Entry, Version, trail_value
 
 # These texts are part of every planner's key, so they are frozen.
@@ -41,7 +41,7 @@ Nodes that you leave as they are keep their results."""
 class Planning:
     def __init__(self, session: Session, work: Work[TaskStep], head: Version | None, sample: int) -> None:
         self._session, self._work, self._head, self._sample = session, work, head, sample
-        self._facts = Facts(session.store.database, session.store.namespace)
+        self._facts = session.store.facts
         step = self._step = work.step
         self._schema = graph_schema(step.max_nodes, with_tools=bool(step.tools), strict=True)
         brief = Request(Frame(step.planner, self._schema), self._brief()).digest

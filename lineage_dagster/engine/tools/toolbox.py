@@ -21,7 +21,7 @@ from lineage_dagster.spec.hashing import digest, normalised, ordered_json
 from lineage_dagster.spec.plain import to_plain
 from lineage_dagster.spec.tool import Tool
 from lineage_dagster.spec.values import Value
-from lineage_dagster.store.facts import Facts, ToolUse
+from lineage_dagster.store.facts import ToolUse
 from lineage_dagster.store.records import Decision, Entry, Version
 
 _TOLD_OF_VERDICT = {"deny": "A person refused this action, and it was not done.", "done": "Done."}
@@ -37,7 +37,7 @@ class Toolbox:
     ) -> None:
         self._session, self._address, self._head, self._scope = session, address, head, scope
         self._entries = entries
-        self._facts = Facts(session.store.database, session.store.namespace)
+        self._facts = session.store.facts
         self._is_replay = session.settings.mode == "replay"
 
     def result(self, tools: Mapping[str, Tool], asked: Mapping[str, str], decision: tuple[str, int]) -> str:
