@@ -26,7 +26,7 @@ COMMAND = re.compile(r"((?:\w+=\S+ )*)lineage (.*)")
 
 def pages(keep=lambda page: True):
     return pytest.mark.parametrize(
-        "page", filter(keep, PAGES), ids=lambda page: str(page.relative_to(REPOSITORY))
+        "page", list(filter(keep, PAGES)), ids=lambda page: str(page.relative_to(REPOSITORY))
     )
 
 
