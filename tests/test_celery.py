@@ -48,11 +48,21 @@ def workers(work, monkeypatch, new_postgres_database, tmp_path):
         yield {name: start(name) for name in ("one", "two")}
 
 
-def worker_of(step):
+def last_run_s_events(kind):
     with dg.DagsterInstance.get() as instance:
-        logs = instance.all_logs(instance.get_runs(limit=1)[0].run_id, dg.DagsterEventType.ENGINE_EVENT)
+        return instance.all_logs(instance.get_runs(limit=1)[0].run_id, kind)
+
+
+def worker_of(step):
+    logs = last_run_s_events(dg.DagsterEventType.ENGINE_EVENT)
     shown = [one.dagster_event.engine_event_data.metadata for one in logs if one.step_key == step]
     return [one["Celery worker"].value.partition("@")[0] for one in shown if "Celery worker" in one]
+
+
+def refusal_of(step):
+    run(*MATERIALIZE, step, check=False)
+    [failure] = last_run_s_events(dg.DagsterEventType.STEP_FAILURE)
+    return failure.dagster_event.step_failure_data.user_failure_data.description
 
 
 def test_a_run_outlives_a_killed_worker_and_settings_follow_it(work, server, workers, monkeypatch):
@@ -86,7 +96,7 @@ def test_a_run_outlives_a_killed_worker_and_settings_follow_it(work, server, wor
     ]:
         with monkeypatch.context() as launcher:
             launcher.setenv(f"LINEAGE_{setting}", value)
-            assert said in run(*MATERIALIZE, "library_notice", check=False).stderr
+            assert said in refusal_of("library_notice")
     monkeypatch.setenv("EXAMPLE_MODEL", "gpt-4o")
-    assert "other prompts or models" in run(*MATERIALIZE, "library_notice", check=False).stderr
+    assert "other prompts or models" in refusal_of("library_notice")
     assert len(server.requests) == calls

@@ -20,9 +20,6 @@ directory_type = "project"
 
 [tool.dg.project]
 root_module = "shop"
-
-[tool.dg.cli.telemetry]
-enabled = false
 """
 
 DEFINITIONS = """
@@ -118,8 +115,7 @@ def test_dg_lists_scaffolds_checks_and_launches_it(work, server, monkeypatch):
     for package in ("shop", "shop/defs"):
         work.write(f"src/{package}/__init__.py", "")
     monkeypatch.setenv("PYTHONPATH", str(work.root / "src"))
-    monkeypatch.setenv("DG_CLI_CONFIG", str(work.write("dg-user.toml", "[cli.telemetry]\nenabled = false\n")))
-    monkeypatch.setenv("DAGSTER_HOME", str(work.root / ".lineage" / "dagster"))
+    monkeypatch.setenv("DAGSTER_HOME", str(work.root / ".lineage" / "dagster"))  # with telemetry off
     monkeypatch.delenv("LINEAGE_ROOT")
     name = "lineage_dagster.LineageComponent"
     assert name in run(program("dg"), "list", "components", "--json").stdout

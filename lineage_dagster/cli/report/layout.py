@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 from lineage_dagster.engine.graph import Node
 from lineage_dagster.spec.address import Address
@@ -31,7 +32,7 @@ def lay_out(nodes: Sequence[Node]) -> Layout:
 
     def wanted(node: Node) -> int:
         above = [corners[one][0] for one in node.parents if one in corners]
-        return sum(above) // len(above) if above else 0
+        return median_low(above) if above else 0
 
     for depth in sorted(layers):
         free = 0
