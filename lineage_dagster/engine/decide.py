@@ -66,8 +66,8 @@ def saved_edits(maker: Maker[ModelStep], copy: Copy, past: Sequence[Decision]) -
     for row, value in edits.items():
         if (current := standing[row].edit) and current.value == value.digest:
             continue
-        if maker.has_row(row) and bases.get(row) == maker.basis(row)[0].digest:
-            values += maker.basis(row)
+        if maker.has_row(row) and (now := maker.basis(row))[0].digest == bases.get(row):
+            values += now
         fields = {"row": row, "basis": bases.get(row), "value": value.digest, "working_copy": copy.digest}
         decisions.append(_decision(maker, "edit", _owner(copy), f"saved in {copy.label}", **fields))
     return decisions, values
@@ -173,8 +173,9 @@ def _edits_to_resolve(
 ) -> dict[str, Decision]:
     """The named row's edit, or the step's own. For a table with no row named, those in conflict."""
     standing, row = standings(past), instruction.row
-    named = standing[row].edit
-    edits = {row: named} if named else {} if row else maker.conflicts(standing)
+    if named := standing[row].edit:
+        return {row: named}
+    edits = {} if row else maker.conflicts(standing)
     if not edits:
         where = f"Row {row!r} of {maker.work.address}" if row else maker.work.address
         raise UsageError(f"{where} has no edit to resolve. `lineage plan` lists conflicts.")

@@ -1,6 +1,6 @@
 """The plain graph that the Dagster face hands to the engine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lineage_dagster.spec.address import Address
@@ -42,6 +42,3 @@ class Graph(dict[Address, Node]):
             found.update(new)
             waiting += new
         return found
-
-    def of_asset(self, asset: str) -> Iterator[Address]:
-        return (address for address in self if address.asset == asset)

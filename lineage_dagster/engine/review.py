@@ -30,7 +30,7 @@ class Change:
 @dataclass
 class Review:
     node: Node
-    forecast: Forecast | None
+    forecast: Forecast
     head: Version | None = None
     value: Value | None = None
     instructions: dict[str, str] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Review:
         return Spend.from_record(self.head.worth) if self.head else Spend()
 
 
-def review(store: Store, node: Node, forecast: Forecast | None) -> Review:
+def review(store: Store, node: Node, forecast: Forecast) -> Review:
     content = store.content
     chain = list(itertools.islice(store.versions.history(node.address), VERSIONS_SHOWN + 1))
     if not chain:

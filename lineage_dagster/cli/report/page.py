@@ -55,11 +55,11 @@ def page(title: str, namespace: str, reviews: Sequence[Review], spent: Spend, sa
 
 def _state(review: Review) -> str:
     forecast = review.forecast
-    if forecast and forecast.fails:
+    if forecast.fails:
         return str(forecast.state)
     if review.head is None:
         return "not made yet" if review.node.step else "outside the store"
-    if forecast and forecast.out_of_date:
+    if forecast.out_of_date:
         return "out of date"
     return "edited" if review.is_edited else "current"
 
