@@ -12,6 +12,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 _MOST_NAMED = 4
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 def abridged(items: list[str]) -> list[str]:
@@ -25,6 +26,11 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Iterable[object]) -> str:
     return ", ".join(abridged(list(map(str, items))))
+
+
+def printable(text: str) -> str:
+    """With each character that a terminal would obey spelled out, as JSON spells it."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def verbatim(text: str, most_characters: int, whole: str, language: str = "text") -> str:

@@ -15,6 +15,7 @@ from lineage_dagster.errors import DefinitionError, StoreError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.mapping_use import is_mapping_type
 from lineage_dagster.spec.values.value import Value
+from lineage_dagster.wording import printable
 
 STEP_TAG = "lineage/kind"
 """On the ops of our own steps, which want to know the versions that they read."""
@@ -48,7 +49,7 @@ class _Manager(dg.IOManager):
                 )
                 version, warnings = publish(self._session, outcome)
                 for warning in warnings:
-                    context.log.warning(warning)
+                    context.log.warning(printable(warning))
                 if len(addresses) == 1:
                     context.add_output_metadata({"version": version.digest, "version_number": version.number})
 

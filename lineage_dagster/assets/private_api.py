@@ -358,6 +358,13 @@ def latest_records(
     return [(entry.asset_key, entry.last_materialization_record, entry.last_run_id) for entry in entries]
 
 
+@_private
+def last_failures(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str) -> list[dg.EventLogEntry]:
+    """The steps that failed in the last run that set out to make this."""
+    planned = instance.get_latest_planned_materialization_info(key, partition or None)
+    return list(instance.all_logs(planned.run_id, dg.DagsterEventType.STEP_FAILURE)) if planned else []
+
+
 @functools.cache
 def version_tag(name: str) -> str:
     """A materialisation's tag, such as `DATA_VERSION_TAG`."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from lineage_dagster.cli.output import echo
 from lineage_dagster.errors import LineageError, UsageError
 from lineage_dagster.project.open_store import lacks_definitions, open_store, settings_here
 
@@ -22,6 +23,10 @@ where_option = click.option(
     metavar="E",
     callback=lambda _, __, given: _not_blank(given),
     help="Only rows that match, as in \"row.topic == 'other'\".",
+)
+module_option = click.option("-m", "--module-name", "module", help="The module that holds the definitions.")
+file_option = click.option(
+    "-f", "--python-file", type=click.Path(path_type=Path), help="The file that holds them."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 select_option = click.option("--select", "selection", help="Assets in Dagster's syntax, such as '*memo'.")
@@ -63,8 +68,8 @@ def example(*commands: str) -> str:
 def with_project(verb: Verb) -> Verb:
     """Add -m and -f, and pass the loaded project first."""
 
-    @click.option("-m", "--module-name", "module", help="The module that holds the definitions.")
-    @click.option("-f", "--python-file", type=click.Path(path_type=Path), help="The file that holds them.")
+    @module_option
+    @file_option
     @functools.wraps(verb)
     def load_and_run(module: str | None, python_file: Path | None, **options: Any) -> None:
         from lineage_dagster.project.project import Project
@@ -102,8 +107,8 @@ def with_store(verb: Verb) -> Verb:
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    echo(text, err=True)
 
 
 def print_json(data: Any) -> None:
-    click.echo(json.dumps(data, indent=2, ensure_ascii=False).encode())
+    echo(json.dumps(data, indent=2, ensure_ascii=False).encode())

@@ -7,6 +7,7 @@ import click
 
 from lineage_dagster.cli.common import example, json_option, partition_option, print_json, with_project
 from lineage_dagster.cli.history import cell_line, marked
+from lineage_dagster.cli.output import echo
 from lineage_dagster.cli.run import listener
 from lineage_dagster.spec.address import Address
 from lineage_dagster.wording import counted
@@ -41,11 +42,11 @@ def compare(
         print_json(_as_json(result))
         return
     if result.words is not None:
-        click.echo(marked(result.words))
+        echo(marked(result.words))
     for cell in result.differences:
-        click.echo(cell_line(cell))
+        echo(cell_line(cell))
     for row, problem in result.errors.items():
-        click.echo(f"row {row}: failed: {problem}")
+        echo(f"row {row}: failed: {problem}")
     for title, shares in (
         ("Agrees with the current results", result.agreement),
         ("Right on people's corrections", result.accuracy),
@@ -53,9 +54,9 @@ def compare(
     ):
         for name, share in shares.items():
             if share.rows or not name:
-                click.echo(f"{f'  {name}' if name else title}: {_in_words(share)}")
+                echo(f"{f'  {name}' if name else title}: {_in_words(share)}")
     whole = f"; the whole table would take about {counted(result.whole.calls, 'call')}, {result.whole.cost}"
-    click.echo(
+    echo(
         f"{result.model}: {counted(result.spent.calls, 'call')}, {result.spent.cost} "
         f"spent{whole * (result.words is None)}"
     )

@@ -7,6 +7,7 @@ import click
 
 from lineage_dagster.cli.common import (
     example,
+    file_option,
     note,
     partition_option,
     row_option,
@@ -14,6 +15,7 @@ from lineage_dagster.cli.common import (
     where_option,
     with_project,
 )
+from lineage_dagster.cli.output import echo
 from lineage_dagster.cli.run import finish, listener
 from lineage_dagster.errors import UsageError
 from lineage_dagster.files.text import read_text
@@ -41,7 +43,7 @@ message_option = click.option("--message", default="", help="Why, for the histor
 @message_option
 @click.option("--base", default="", metavar="VERSION", help="The version that the file was made from.")
 @click.option("--module-name", "module", help="The module that holds the definitions.")
-@click.option("-f", "--python-file", type=click.Path(path_type=Path), help="The file that holds them.")
+@file_option
 @partition_option
 @row_option
 def edit(
@@ -174,7 +176,7 @@ def keep(project: "Project", selection: str | None, partition: str, where: str, 
 @with_project
 def rename(project: "Project", old: str, new: str) -> None:
     """Move a step's history, corrections and working copy to its new key."""
-    click.echo(f"Moved {counted(len(project.rename(old, new)), 'result')} from {old} to {new}")
+    echo(f"Moved {counted(len(project.rename(old, new)), 'result')} from {old} to {new}")
 
 
 VERBS = [edit, accept, resolve, rollback, reroll, approve, keep, rename]

@@ -16,6 +16,7 @@ from lineage_dagster.cli.common import (
     where_option,
     with_project,
 )
+from lineage_dagster.cli.output import coloured, echo
 from lineage_dagster.errors import UsageError
 from lineage_dagster.files.text import write_atomically
 from lineage_dagster.spec.address import Address
@@ -78,7 +79,7 @@ def show(
         return
     value = project.show(address, name, row, where)
     data = value.data if value.kind == "bytes" else to_text(value).encode()
-    click.echo(data, nl=value.kind != "bytes" and not data.endswith(b"\n"))
+    echo(data, nl=value.kind != "bytes" and not data.endswith(b"\n"))
 
 
 @click.command(epilog=example("log memo"))
@@ -97,17 +98,13 @@ def log(project: "Project", key: str, partition: str, as_json: bool) -> None:
         return
     for version, causes in history.versions:
         why = ", ".join(explain(causes))
-        click.echo(
-            f"{version.number:<4} {short(version.digest)}  {version.created[:19]}  {version.author}: {why}"
-        )
+        echo(f"{version.number:<4} {short(version.digest)}  {version.created[:19]}  {version.author}: {why}")
     if history.decisions:
-        click.echo("\nDecisions (`lineage show KEY@DIGEST` prints the text of one):")
+        echo("\nDecisions (`lineage show KEY@DIGEST` prints the text of one):")
     for decision in reversed(history.decisions):
         what = decision.action.replace("_", " ") + (f" row {decision.row}" if decision.row else "")
         what += f" ({decision.message})" if decision.message else ""
-        click.echo(
-            f"     {short(decision.value or ''):12}  {decision.created[:19]}  {decision.author}: {what}"
-        )
+        echo(f"     {short(decision.value or ''):12}  {decision.created[:19]}  {decision.author}: {what}")
 
 
 @click.command(epilog=example("diff memo", "diff memo 1 3", "diff --since 7d", "diff --namespace production"))
@@ -147,23 +144,23 @@ def diff(
         if both := project.diff_of(one):
             _print_diff(one.address, both)
         else:
-            click.echo(f"{one.address}: {'new here' if one.new else 'not here'}")
-        click.echo()
-    click.echo(f"{counted(len(differing), 'result')} {'differs' if len(differing) == 1 else 'differ'}")
+            echo(f"{one.address}: {'new here' if one.new else 'not here'}")
+        echo()
+    echo(f"{counted(len(differing), 'result')} {'differs' if len(differing) == 1 else 'differ'}")
 
 
 def _print_diff(address: Address, compared: "Diff") -> None:
     from lineage_dagster.engine.explain import explain
 
     why = ", ".join(explain(compared.causes)) or "the same version"
-    click.echo(f"{address}@{compared.old.number} → {address}@{compared.new.number}: {why}")
+    echo(f"{address}@{compared.old.number} → {address}@{compared.new.number}: {why}")
     for name, spans in compared.prompts.items():
-        click.echo(f"\n--- {name}\n{marked(spans)}")
-    click.echo(f"\n--- {address}")
+        echo(f"\n--- {name}\n{marked(spans)}")
+    echo(f"\n--- {address}")
     for cell in compared.cells or ():
-        click.echo(cell_line(cell))
+        echo(cell_line(cell))
     if compared.words is not None:
-        click.echo(marked(compared.words))
+        echo(marked(compared.words))
 
 
 @click.command(epilog=example("blame memo"))
@@ -183,9 +180,7 @@ def blame(project: "Project", key: str, partition: str, as_json: bool) -> None:
         return
     for line in lines:
         also = f", with words by {', '.join(line.writers)}" if line.writers else ""
-        click.echo(
-            f"{line.version.number:<4} {line.author}{also} ({', '.join(explain(line.causes))}): {line.text}"
-        )
+        echo(f"{line.version.number:<4} {line.author}{also} ({', '.join(explain(line.causes))}): {line.text}")
 
 
 def cell_line(cell: "CellChange") -> str:
@@ -220,7 +215,7 @@ def why(project: "Project", key: str, form: str, partition: str, row: str, as_js
     elif as_json or form == "json":
         print_json({"versions": list(map(history_json.of_description, versions.values()))})
     else:
-        click.echo("\n".join(tree_lines(versions)))
+        echo("\n".join(tree_lines(versions)))
 
 
 def _show_prompt(project: "Project", address: Address, version: str, row: str, as_json: bool) -> None:
@@ -244,13 +239,13 @@ def _show_prompt(project: "Project", address: Address, version: str, row: str, a
         return
     for message in messages:
         heading = f"--- {message['role']}\n" if len(messages) > 1 else ""
-        click.echo(f"{heading}{message['content']}".encode())
+        echo(f"{heading}{message['content']}".encode())
 
 
 def marked(spans: Sequence[tuple[str, str]]) -> str:
     """In the style of `git diff --word-diff`."""
     marks = {"same": ("{}", None), "removed": ("[-{}-]", "red"), "added": ("{{+{}+}}", "green")}
-    return "".join(click.style(marks[kind][0].format(text), fg=marks[kind][1]) for kind, text in spans)
+    return "".join(coloured(marks[kind][0].format(text), marks[kind][1]) for kind, text in spans)
 
 
 VERBS = [show, log, diff, blame, why]

@@ -8,6 +8,7 @@ import click
 
 from lineage_dagster.assets.starter import STARTER_MODEL
 from lineage_dagster.cli.common import example, note
+from lineage_dagster.cli.output import echo
 
 
 @click.command(epilog=example("init my_project", "init my_project --model llama3.2"))
@@ -22,7 +23,7 @@ def init(folder: Path, model: str) -> None:
 
     written, kept = create_project(folder, model)
     for name in written:
-        click.echo(folder / name)
+        echo(folder / name)
     for name in kept:
         note(f"Kept your {name}." + (" Add .lineage/ to it." if name == ".gitignore" else ""))
     if names_an_endpoint():

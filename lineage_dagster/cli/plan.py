@@ -13,6 +13,7 @@ from lineage_dagster.cli.common import (
     select_option,
     with_project,
 )
+from lineage_dagster.cli.output import echo
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
@@ -45,7 +46,7 @@ def plan(
     if as_json:
         print_json(plan_text.as_json(steps))
     else:
-        click.echo(plan_text.as_markdown(steps, strict) if markdown else plan_text.as_text(steps))
+        echo(plan_text.as_markdown(steps, strict) if markdown else plan_text.as_text(steps))
     findings = (
         one.is_flagged or (not one.is_current if strict else one.out_of_date) for one in steps.values()
     )

@@ -4,8 +4,7 @@ import textwrap
 from collections.abc import Collection
 from typing import Any
 
-import click
-
+from lineage_dagster.cli.output import coloured
 from lineage_dagster.engine.plan.explainer import nothing_to_do, reasons
 from lineage_dagster.engine.plan.planned_step import Plan, PlannedStep
 from lineage_dagster.spec.spend import Spend
@@ -24,12 +23,12 @@ def as_text(plan: Plan) -> str:
     lines = []
     for planned in plan.values():
         colour = "red" if planned.fails else _COLOURS.get(planned.state, "green")
-        state, estimate = click.style(f"{planned.state:11}", fg=colour), _estimate(planned)
+        state, estimate = coloured(f"{planned.state:11}", colour), estimate_of(planned)
         lines.append(
             f"{state} {planned.address!s:24} {', '.join(reasons(planned))}{estimate and f'  [{estimate}]'}"
         )
         lines += [textwrap.indent(note, " " * 12) for note in planned.notes]
-    return "\n".join([*lines, "", _summary(plan)])
+    return "\n".join([*lines, "", summary_of(plan)])
 
 
 def as_markdown(plan: Plan, with_unknown: bool) -> str:
@@ -37,11 +36,11 @@ def as_markdown(plan: Plan, with_unknown: bool) -> str:
         return "".join(f"\\{sign}" if sign in "\\|<>*[]~" else sign for sign in " ".join(text.split()))
 
     rows = [
-        (str(planned.address), planned.state, ", ".join(reasons(planned)), _estimate(planned))
+        (str(planned.address), planned.state, ", ".join(reasons(planned)), estimate_of(planned))
         for planned in plan.values()
         if planned.out_of_date or planned.flagged or (with_unknown and not planned.is_current)
     ]
-    lines = [f"**Lineage plan.** {cell(_summary(plan))}"]
+    lines = [f"**Lineage plan.** {cell(summary_of(plan))}"]
     if rows:
         lines += ["", "| Step | State | Why | Estimate |", "| --- | --- | --- | --- |"]
         lines += [f"| {' | '.join(map(cell, row))} |" for row in rows]
@@ -67,7 +66,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
     return {"steps": steps, **_totals_as_json(plan.values())}
 
 
-def _estimate(planned: PlannedStep) -> str:
+def estimate_of(planned: PlannedStep) -> str:
     certain, both = planned.certain, planned.certain + planned.possible
     if not both.calls:
         return ""
@@ -93,7 +92,7 @@ def _totals(steps: Collection[PlannedStep]) -> tuple[Spend, Spend, int | None]:
     )
 
 
-def _summary(plan: Plan) -> str:
+def summary_of(plan: Plan) -> str:
     certain, possible, most = _totals(plan.values())
     stale = sum(planned.out_of_date for planned in plan.values())
     if not stale:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from lineage_dagster.cli.common import example, partition_option, select_option, with_project
+from lineage_dagster.cli.output import coloured, echo
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.wording import counted
 
@@ -46,7 +47,7 @@ def run(project: "Project", selection: str | None, partition: str, limit: int | 
     for report, table in project.preview(selection, partition or None, limit, listener()):
         reports.append(report)
         if table:
-            click.echo(to_text(table), nl=False)
+            echo(to_text(table), nl=False)
     finish(reports, err=True)
 
 
@@ -64,7 +65,7 @@ def listener() -> "Listener":
 
     def say(text: str) -> None:
         with suppress(OSError):  # the terminal may be gone
-            click.echo(text, own)
+            echo(text, own)
 
     return Listener(lambda report: say(_step_line(report)), say)
 
@@ -74,7 +75,7 @@ def finish(reports: "list[StepReport]", err: bool = False) -> None:
     failed = sum(report.status == "failed" for report in reports)
     skipped = sum(report.status == "skipped" for report in reports)
     waiting = sum(report.waits for report in reports)
-    click.echo(
+    echo(
         f"{counted(spent.calls, 'call')}, {saved.calls:,} reused; {spent.cost} spent, {saved.cost} saved"
         + (f"; {failed:,} failed, {skipped:,} skipped" if failed or skipped else "")
         + (f"; {waiting:,} waiting" if waiting else ""),
@@ -91,7 +92,7 @@ def _step_line(report: "StepReport") -> str:
         if spent.calls
         else ""
     )
-    status = click.style(f"{report.status:8}", fg=_COLOURS.get(report.status, "green"))
+    status = coloured(f"{report.status:8}", _COLOURS.get(report.status, "green"))
     reason = report.reason.replace("\n", "\n" + " " * 9)
     return f"{status} {report.address!s:24} {reason}{paid}"
 

@@ -15,6 +15,7 @@ from lineage_dagster.cli.common import (
     with_project,
     with_store,
 )
+from lineage_dagster.cli.output import echo
 from lineage_dagster.cli.run import listener
 from lineage_dagster.wording import counted
 
@@ -39,7 +40,7 @@ def export(work: "StoredWork", folder: Path, history: bool, assets: set[str] | N
             "store will send it again."
         )
     results, answers = counted(len(bundle.heads), "result"), counted(len(bundle.choices), "answer")
-    click.echo(f"Exported {_traces(len(bundle.traces))}{results} and {answers} to {folder}")
+    echo(f"Exported {_traces(len(bundle.traces))}{results} and {answers} to {folder}")
 
 
 @click.command("import", epilog=example("import bundle"))
@@ -49,7 +50,7 @@ def export(work: "StoredWork", folder: Path, history: bool, assets: set[str] | N
 def import_(work: "StoredWork", folder: Path, theirs: bool) -> None:
     """Check a bundle and add it to the store."""
     merge = work.import_(folder, theirs=theirs)
-    click.echo(
+    echo(
         f"Imported {_traces(len(merge.traces))}{counted(len(merge.heads), 'version')}, "
         f"{counted(merge.new_answers, 'answer')} and {counted(merge.new_decisions, 'decision')}"
     )
@@ -67,7 +68,7 @@ def import_(work: "StoredWork", folder: Path, theirs: bool) -> None:
     for warning in merge.warnings:
         note(f"Warning: {warning}")
     for conflict in merge.conflicts:
-        click.echo(f"Conflict: {conflict}")
+        echo(f"Conflict: {conflict}")
     if merge.conflicts:
         note("Yours stay current. Import again with --theirs to take the bundle's; yours stay in history.")
         raise SystemExit(1)
@@ -81,10 +82,10 @@ def merge(project: "Project", folder: Path) -> None:
     from lineage_dagster.engine.plan.explainer import reasons
 
     conflicts, still_to_run = project.merge(folder, listener())
-    click.echo(f"Merged and staged {folder}")
+    echo(f"Merged and staged {folder}")
     for title, steps in (("Conflict", conflicts), ("Still to run", still_to_run)):
         for planned in steps:
-            click.echo(f"{title}: {planned.address}: {', '.join(reasons(planned))}")
+            echo(f"{title}: {planned.address}: {', '.join(reasons(planned))}")
     if conflicts or still_to_run:
         note(f"When that is done, run `lineage export {folder}` and commit.")
     if conflicts:
@@ -102,9 +103,9 @@ def verify(work: "StoredWork", expect: str | None, as_json: bool) -> None:
         print_json(asdict(audit))
     else:
         for line in audit.problems + audit.blanked:
-            click.echo(line[0].upper() + line[1:])
+            echo(line[0].upper() + line[1:])
         checked = f"{counted(audit.values, 'value')} and {counted(audit.records, 'record')}"
-        click.echo(f"{checked} are intact; {counted(len(audit.problems), 'problem')}\nhead {audit.head}")
+        echo(f"{checked} are intact; {counted(len(audit.problems), 'problem')}\nhead {audit.head}")
         if expect is None:
             note(
                 "Without --expect, this cannot tell if the latest history was cut off or all of it was "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lineage_dagster.spec.hashing import digest
-from lineage_dagster.store.records import Decision
+from lineage_dagster.store.records import Decision, Version
 
 ACTIONS = ("edit", "rollback", "resolve", "reroll", "approval", "keep", "accept")
 
@@ -74,6 +74,14 @@ def decisions_digest(decisions: Sequence[Decision]) -> str | None:
     return digest("decisions", digests) if digests else None
 
 
+def taken_in(decisions: Sequence[Decision], version: Version) -> int | None:
+    """How many of the binding decisions the version was made under. None if they were rearranged since."""
+    made = binding(decisions)
+    by_time = sum(decision.created <= version.created for decision in made)
+    guesses = (0, by_time, len(made), *range(max(by_time - 3, 0), min(by_time + 3, len(made))))
+    return next((n for n in guesses if decisions_digest(made[:n]) == version.decided), None)
+
+
 def binding(decisions: Sequence[Decision]) -> list[Decision]:
     return [decision for decision in decisions if decision.is_binding]
 
@@ -105,7 +113,7 @@ class Instruction:
     base: str = ""
     """The version that the person saw, or the digest of an edit that is not published yet."""
     request: str = ""
-    """The waiting write, or the conflict, that the person saw."""
+    """The waiting write, the conflict, or the state of the text or row, that the person saw."""
     author: str = ""
     message: str = ""
 

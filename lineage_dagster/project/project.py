@@ -18,7 +18,6 @@ from lineage_dagster.assets.resource import RESOURCE_KEY, LineageResource, setti
 from lineage_dagster.assets.scheduling.due import RunPlan, plan_run
 from lineage_dagster.engine.decisions import Instruction
 from lineage_dagster.engine.history.compare import Comparison
-from lineage_dagster.engine.history.report import Report, review
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.slips import slips_in
 from lineage_dagster.errors import DefinitionError, UsageError
@@ -26,18 +25,21 @@ from lineage_dagster.files.names import cache_folder
 from lineage_dagster.files.text import write_atomically
 from lineage_dagster.project.decide import TextToEdit, decide, keep, text_to_edit
 from lineage_dagster.project.discover import find_target
+from lineage_dagster.project.document_page import DocumentPage, document_page
 from lineage_dagster.project.events import SILENT, Listener, StepReport
 from lineage_dagster.project.init import PLAIN_INSTANCE
 from lineage_dagster.project.load import load_definitions, resolve_graph
 from lineage_dagster.project.merge import Merged, merge
 from lineage_dagster.project.preview import preview
 from lineage_dagster.project.rename import left_behind, rename
+from lineage_dagster.project.review import Review
 from lineage_dagster.project.run import run
 from lineage_dagster.project.stored_work import StoredWork
 from lineage_dagster.project.trial import prompt, try_step
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, short
 from lineage_dagster.spec.request import Request
+from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.spend import saved, spent
 from lineage_dagster.wording import did_you_mean
@@ -178,12 +180,17 @@ class Project(StoredWork):
         """Settle the bundle and `artifacts/` after a `git merge` has stopped on them. Makes no call."""
         return merge(self, folder, listener)
 
-    def report(self, selection: str | None = None) -> Report:
-        store, run_plan = self.store, self.plan(selection)
-        reviews = [
-            review(store, run_plan.graph[address], planned) for address, planned in run_plan.plan.items()
-        ]
-        return Report(self.session.settings.root.name, store.namespace, reviews, spent(store), saved(store))
+    @cached_property
+    def review(self) -> Review:
+        """What the review page and the report show."""
+        return Review(self)
+
+    def document_page(self, address: Address, name: str, number: int) -> DocumentPage:
+        return document_page(self, address, name, number)
+
+    def totals(self) -> tuple[Spend, Spend]:
+        """All that the store's answers cost, and all that reuse has saved in this namespace."""
+        return spent(self.store), saved(self.store)
 
     def with_ancestors(self, selection: str) -> set[str]:
         keys = self.select(selection)

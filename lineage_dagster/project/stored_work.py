@@ -80,7 +80,8 @@ class StoredWork:
     def diff(self, address: Address, old: str | None = None, new: str | None = None) -> Diff:
         """By default, of the last two versions."""
         later = self.version(address, new)
-        return diff(self.store.content, self.version(address, old or str(max(later.number - 1, 1))), later)
+        earlier = self.version(address, old or str(max(later.number - 1, 1)))
+        return diff(self.store.content, earlier, later, self.store.decisions.on(address))
 
     def why(self, address: Address, name: str | None = None, row: str = "") -> dict[str, Description]:
         """For a row that has left, of the last version that had it."""
@@ -108,6 +109,5 @@ class StoredWork:
 
     def blame(self, address: Address, name: str | None = None) -> list[Blame]:
         version = self.version(address, name)
-        return blame(
-            self.store.content, itertools.dropwhile(version.__ne__, self.store.versions.history(address))
-        )
+        history = itertools.dropwhile(version.__ne__, self.store.versions.history(address))
+        return blame(self.store.content, history, self.store.decisions.on(address))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def prompt(project: "Project", address: Address, row: str) -> tuple[Request, list[Address]]:
-    step, (inputs, pending) = editable_step(project, address), _inputs(project, address)
+    step, (inputs, pending) = editable_step(project, address), inputs_of(project, address)
     store = project.store
     maker = editable_maker_for(
         project.session, StepRun(address, step, inputs, is_dry=True), store.versions.head(address)
@@ -36,7 +36,7 @@ def try_step(
     project: "Project", address: Address, sample: int, model: str | None, listener: Listener
 ) -> Comparison:
     step, head = editable_step(project, address), project.version(address)
-    inputs, pending = _inputs(project, address)
+    inputs, pending = inputs_of(project, address)
     if pending:
         listener.note(f"Warning: this uses what is stored for {listed(pending)}, which a run will change.")
     step_run = StepRun(address, step.answered_by(model) if model else step, inputs, report=listener.note)
@@ -47,7 +47,7 @@ def try_step(
     return comparison
 
 
-def _inputs(project: "Project", address: Address) -> tuple[dict[str, Input], list[Address]]:
+def inputs_of(project: "Project", address: Address) -> tuple[dict[str, Input], list[Address]]:
     """As a run would find them, and those for which only the stored value is known."""
     assets = project.assets
     graph = assets.plain_graph([assets.keys[address.asset]]).leading_to([address])

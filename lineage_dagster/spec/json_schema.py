@@ -93,10 +93,15 @@ def json_types(schema: Any) -> set[str]:
     return {named} if isinstance(named, str) else set(named or JSON_TYPES.values())
 
 
+def forms_of(schema: Any) -> list[JsonSchema]:
+    """Its alternatives, or itself."""
+    forms = schema.get("anyOf") or schema.get("oneOf") or [schema] if isinstance(schema, dict) else []
+    return [form for form in forms if isinstance(form, dict)]
+
+
 def as_listed(schema: Any, typed: str) -> str:
     """The one choice that differs from the typed text only by case or outer spaces, else that text."""
-    forms = schema.get("anyOf") or schema.get("oneOf") or [schema] if isinstance(schema, dict) else []
-    choices = [one for form in forms if isinstance(form, dict) for one in form.get("enum", ())]
+    choices = [one for form in forms_of(schema) for one in form.get("enum", ())]
     alike = [one for one in choices if isinstance(one, str) and one.casefold() == typed.strip().casefold()]
     return alike[0] if len(alike) == 1 and typed not in choices else typed
 

@@ -1,7 +1,7 @@
 import pytest
 from prov.model import ProvDerivation, ProvDocument
 
-from lineage_dagster.engine.history.diff import word_diff
+from lineage_dagster.engine.history.word_diff import word_diff
 
 pytestmark = pytest.mark.quick
 
@@ -43,8 +43,8 @@ def test_the_prov_package_reads_the_provenance(twice):
     assert "prov:Person" in document.get_provn()
 
 
-def test_a_word_diff_loses_nothing():
+def test_a_word_diff_loses_no_word_and_is_spaced_as_the_new_text():
     old, new = "a b,  c\n\nd é\n", "a c!\n\n\nd e"
     spans = word_diff(old, new)
-    assert "".join(text for kind, text in spans if kind != "added") == old
+    assert "".join("".join(text for kind, text in spans if kind != "added").split()) == "".join(old.split())
     assert "".join(text for kind, text in spans if kind != "removed") == new

@@ -23,7 +23,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.wording import listed
+from lineage_dagster.wording import listed, printable
 
 PROGRESS_PREFIX = "Progress: "
 
@@ -107,7 +107,7 @@ def _step_runs(
             inputs,
             instruction,
             context,
-            lambda text: context.log.info(PROGRESS_PREFIX + text),
+            lambda text: context.log.info(PROGRESS_PREFIX + printable(text)),
             launch=launch_of(context.instance, context.run, context.op_def.name) if instruction else None,
             review=node.reviews
             and review_of(session, node.reviews, _inputs_of(context, session, node.reviews), is_dry=False),
@@ -150,7 +150,7 @@ def _produce(context: dg.AssetExecutionContext, session: RunSession, step_run: S
             )
     finally:
         for warning in dict.fromkeys(step_run.warnings):
-            context.log.warning(warning)
+            context.log.warning(printable(warning))
     return outcome
 
 

@@ -10,7 +10,7 @@ import dagster as dg
 from lineage_dagster.assets.execution.run_config import to_paste
 from lineage_dagster.assets.run_tags import is_from_command
 from lineage_dagster.errors import LineageError, NoAnswer, StoreError, Undecided
-from lineage_dagster.wording import verbatim
+from lineage_dagster.wording import printable, verbatim
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def as_failure(
     try:
         yield
     except LineageError as error:
-        description, shown = str(error), dict(metadata())
+        description, shown = printable(str(error)), dict(metadata())
         if context and isinstance(error, Undecided) and not is_from_command(context.run):
             config = to_paste(context.op_def.name, error.choices)
             description += (
@@ -37,5 +37,5 @@ def as_failure(
         # The user's own code has failed after calls were paid for, which only a Failure can report.
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise dg.Failure(
-            f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})", shown
+            printable(f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"), shown
         ) from error

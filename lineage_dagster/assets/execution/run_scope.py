@@ -21,6 +21,7 @@ from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.slips import slips_in
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.steps.base import Step
+from lineage_dagster.wording import printable
 
 
 class RunScope:
@@ -61,7 +62,7 @@ class RunScope:
 
         bought = [key for key in self._keys if (own := assets.step(key)) and own.calls_a_model]
         if warning := lost_results(session, self._instance, bought):
-            context.log.warning(warning)
+            context.log.warning(printable(warning))
 
     def slips(self, key: dg.AssetKey) -> list[str]:
         return slips_in(

@@ -6,8 +6,10 @@ import dagster as dg
 
 from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.store.records import Version
+from lineage_dagster.wording import printable, verbatim
 
 _NAME = "contract"
+_MOST_CHARACTERS = 4000
 
 
 def check_specs(key: dg.AssetKey, step: Step) -> list[dg.AssetCheckSpec]:
@@ -30,7 +32,8 @@ def of_versions(
 
 
 def of_failure(context: dg.AssetExecutionContext, problem: str) -> list[dg.AssetCheckResult]:
-    return [dg.AssetCheckResult(passed=False, check_name=_NAME, description=problem)] * _is_declared(context)
+    said = verbatim(printable(problem), _MOST_CHARACTERS, "the run's log")  # it may quote a reply
+    return [dg.AssetCheckResult(passed=False, check_name=_NAME, description=said)] * _is_declared(context)
 
 
 def _is_declared(context: dg.AssetExecutionContext) -> bool:

@@ -51,7 +51,7 @@ def of_outcome(outcome: Outcome) -> dict[str, Any]:
         metadata["edited_by"] = ", ".join(sorted(set(result.editors.values())))
         metadata["row_editors"] = dg.MetadataValue.json(dict(rows))
     if result.drawing:
-        metadata["graph"] = dg.MetadataValue.md(f"```text\n{result.drawing}\n```")
+        metadata["graph"] = dg.MetadataValue.md(verbatim(result.drawing, len(result.drawing), ""))
     if draft.inputs:
         read = {str(link.address): link.version or link.value for link in draft.inputs[:_MOST_LISTED]}
         metadata["input_versions"] = dg.MetadataValue.json(read)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lineage_dagster.cli.common import example, json_option, note, print_json
+from lineage_dagster.cli.output import echo
 from lineage_dagster.errors import UsageError
 from lineage_dagster.project.open_store import has_store, open_store, settings_here
 from lineage_dagster.spec.spend import Spend
@@ -98,13 +99,13 @@ def _print_difference(difference: "Difference", *, is_first: bool) -> None:
     place = _positions(difference)
     numbers = " → ".join(f"#{place[side]}" if place[side] else "none" for side in "ab")
     title = f"{numbers}  {place['request']}" if place["request"] else "at the end"
-    click.echo(f"First divergence: {title}" if is_first else title)
+    echo(f"First divergence: {title}" if is_first else title)
     for level in ("signal", "one_sided", "noise"):
         changes = [change for change in difference.changes if change.level == level]
         for change in changes[:_CHANGES_SHOWN]:
-            click.echo(f"  {level.replace('_', '-'):<9}  {change}")
+            echo(f"  {level.replace('_', '-'):<9}  {change}")
         if len(changes) > _CHANGES_SHOWN:
-            click.echo(f"  and {len(changes) - _CHANGES_SHOWN:,} more, which --json gives")
+            echo(f"  and {len(changes) - _CHANGES_SHOWN:,} more, which --json gives")
 
 
 @click.command("list", epilog=example("trace list"))
@@ -158,7 +159,7 @@ def show(name: str, number: int | None, har: bool, as_json: bool) -> None:
         _print_exchange(exchanges[0])
     else:
         _print_table([_summary_cells(summary(recording))])
-        click.echo(f"$ {shlex.join(_printable(command))}")
+        echo(f"$ {shlex.join(_printable(command))}")
         _print_table([_exchange_cells(one) for one in exchanges])
 
 
@@ -199,21 +200,21 @@ def _print_exchange(exchange: dict[str, Any]) -> None:
     request, response = exchange["request"], exchange["response"]
     status = f"{response['status']} {response['reason']}" if response["status"] else "No response"
     for title, message in ((f"{request['method']} {request['url']}", request), (status, response)):
-        click.echo("\n".join([title, *(f"{name}: {value}" for name, value in message["headers"]), ""]))
+        echo("\n".join([title, *(f"{name}: {value}" for name, value in message["headers"]), ""]))
         if (
             body := "(binary; --json gives it in base64)"
             if "encoding" in message["body"]
             else message["body"]["text"]
         ):
-            click.echo(f"{body}\n")
+            echo(f"{body}\n")
     if response["error"]:
-        click.echo(f"Error: {response['error']}")
+        echo(f"Error: {response['error']}")
 
 
 def _print_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 VERBS = [diff, list_, show]

@@ -19,8 +19,8 @@ def accept(
     With None, for all that the version has.
     """
     maker = recorder.maker
-    answered, conflicts = set(maker.rows_with_answers(version)), maker.conflicts(states)
-    edited = {entry.scope for entry in maker.content.trail(version) if entry.kind == "edit"}
+    answered, conflicts = maker.answered_in(version), maker.conflicts(states)
+    edited = maker.edited_in(version)
     skipped, by_author = defaultdict(list), defaultdict(list)
     for row in maker.rows_in(version) if rows is None else rows:
         edit = states[row].edit if row in states else None

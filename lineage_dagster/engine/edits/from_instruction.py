@@ -15,7 +15,7 @@ from lineage_dagster.engine.edits.set_aside import (
     name_edits_that_end,
     set_aside,
 )
-from lineage_dagster.engine.edits.target import is_taken, target_of, what_has_moved
+from lineage_dagster.engine.edits.target import is_taken, standing_name, target_of, what_has_moved
 from lineage_dagster.engine.makers.editable import EditableMaker
 from lineage_dagster.engine.makers.marks import Marks
 from lineage_dagster.engine.settings import current_author
@@ -185,7 +185,12 @@ def _edit(recorder: Recorder, instruction: Instruction, past: Sequence[Decision]
     edits, states = _edits_in(maker, text, base, row), decision_states(past)
     recorder.signatures = maker.marks.signatures
 
+    shown = instruction.request
+    is_as_shown = bool(shown) and shown == standing_name(maker, states, row)
+
     def seen(edit: Decision | None) -> bool:
+        if shown:
+            return is_as_shown
         if edit is None or edit.run == maker.session.run:
             return edit is not None
         if shown_edit:
@@ -195,7 +200,10 @@ def _edit(recorder: Recorder, instruction: Instruction, past: Sequence[Decision]
     for edited_row, value in edits.items():
         edit = states[edited_row].edit
         edit = None if edit and maker.head and maker.head.took_in == edit.digest else edit
-        is_known = not edit or seen(edit) or maker.value_of(edit) == maker.answer_in(base, edited_row)
+        is_known = is_as_shown or (
+            not shown
+            and (not edit or seen(edit) or maker.value_of(edit) == maker.answer_in(base, edited_row))
+        )
         for rival in states[edited_row].rivals if is_known else ():
             recorder.add("dismiss", row=edited_row, value=rival.value)
             maker.warnings.append(

@@ -46,15 +46,18 @@ class Intake:
         self._follow(maker.moved_edits(decision_states(self.decisions), is_decided_since))
 
     def take(self, instruction: Instruction | None) -> None:
-        """An instruction is the later word.
-
-        It is stored at once, unless it counts only if a call succeeds.
-        """
         try:
             self.find()
         except Stop:
             if instruction is None:
                 raise
+        self.carry_out(instruction)
+
+    def carry_out(self, instruction: Instruction | None) -> None:
+        """An instruction is the later word.
+
+        It is stored at once, unless it counts only if a call succeeds.
+        """
         if self.copy and self.has_taken_copy:
             keep_what_was_not_taken(self.maker, self.copy.data, self.copy.label)
         if instruction:

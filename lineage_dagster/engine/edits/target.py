@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from lineage_dagster.engine.changes import Decided
-from lineage_dagster.engine.decisions import Instruction, Launch, binding, decision_states
+from lineage_dagster.engine.decisions import Instruction, Launch, States, binding, decision_states
 from lineage_dagster.engine.explain import in_words
 from lineage_dagster.engine.makers.editable import EditableMaker
 from lineage_dagster.engine.tools.approvals import open_requests, request_to_settle
-from lineage_dagster.spec.hashing import digest
+from lineage_dagster.spec.hashing import digest, short
 from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.store.keyed_records import Target
 from lineage_dagster.store.lookup import decision_with_text, find_version
@@ -37,6 +37,19 @@ def target_of(maker: EditableMaker[ModelStep], launch: Launch, past: Sequence[De
         run=maker.session.run,
     )
     return store.keyed_records.claim(target)
+
+
+def standing_name(maker: EditableMaker[ModelStep], states: States, row: str) -> str:
+    """Names what a person is shown of a row, or of the whole: its answer, its edits and what it asks now."""
+    edits = [
+        [name, state.edit and state.edit.value, [rival.value for rival in state.rivals]]
+        for name, state in sorted(states.items())
+        if row in ("", name) and (state.edit or state.rivals)
+    ]
+    answer = maker.answer_in(maker.head, row) if row else None
+    shown = answer.digest if answer else maker.head and maker.head.value
+    asked = maker.basis(row)[0].digest if maker.can_ask(row) else None
+    return short(digest("standing", [shown, edits, asked, maker.reads()]))
 
 
 def what_has_moved(
@@ -71,8 +84,12 @@ def what_has_moved(
         seen = find_version(store, maker.address, instruction.base)
     if head and not _shows_alike(maker, seen, head, instruction.row):
         return f"version {head.number} has been published since"
-    if instruction.resolve and instruction.request not in ("", maker.conflict_name(decision_states(past))):
-        return "the conflict is no longer the one that was shown"
+    states, shown = decision_states(past), instruction.request
+    if shown and shown != standing_name(maker, states, instruction.row):
+        if instruction.rollback or (instruction.resolve and not maker.conflicts(states)):
+            return "it has changed since it was shown"
+        if instruction.resolve and shown != maker.conflict_name(states):
+            return "the conflict is no longer the one that was shown"
     if instruction.resolve == "keep":
         read = store.content.records(Version, filter(None, (link.version for link in maker.step_run.links)))
         for version in read.values():

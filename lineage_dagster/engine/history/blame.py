@@ -26,7 +26,7 @@ class Blame(NamedTuple):
     """People whose words it still holds, where a model changed it last."""
 
 
-def blame(content: Content, history: Iterable[Version]) -> list[Blame]:
+def blame(content: Content, history: Iterable[Version], decisions: Sequence[Decision] = ()) -> list[Blame]:
     """`history` starts at the version to explain, and is read only as far as need be."""
     versions = iter(history)
     head = version = next(versions)
@@ -35,9 +35,9 @@ def blame(content: Content, history: Iterable[Version]) -> list[Blame]:
     for earlier in itertools.chain(versions, [None]):
         before = _units(content, earlier) if earlier else {}
         changed = [unit for unit in now if unit not in blamed and unit not in before]
-        blamed |= (
-            _blamed_on(content, earlier, version, {unit: now[unit] for unit in changed}) if changed else {}
-        )
+        if changed:
+            why = causes(content, earlier, version, decisions)
+            blamed |= _blamed_on(content, version, why, {unit: now[unit] for unit in changed})
         if earlier is None or len(blamed) == len(now):
             break
         version = earlier
@@ -55,9 +55,8 @@ def blame(content: Content, history: Iterable[Version]) -> list[Blame]:
 
 
 def _blamed_on(
-    content: Content, earlier: Version | None, version: Version, units: Mapping[Hashable, str]
+    content: Content, version: Version, why: list[Change], units: Mapping[Hashable, str]
 ) -> dict[Hashable, Blame]:
-    why = causes(content, earlier, version)
     if not version.step_class.has_rows:
         # A revision may be the first version to show the edit that it took in.
         edit = content.record(Decision, version.took_in) if version.revises else None

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from lineage_dagster.engine.artifacts.writing import to_text
 from lineage_dagster.engine.decisions import States
-from lineage_dagster.engine.history.diff import CellChange, Span, word_diff
+from lineage_dagster.engine.history.diff import CellChange
+from lineage_dagster.engine.history.word_diff import Span, word_diff
 from lineage_dagster.engine.makers.editable import EditableMaker
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.spend import Spend

@@ -38,6 +38,10 @@ class Place(NamedTuple):
     page: int | None
     heading: str
 
+    @property
+    def is_on_a_page(self) -> bool:
+        return bool(self.page) and str(self.path).lower().endswith(".pdf")
+
 
 @dataclass
 class Description:

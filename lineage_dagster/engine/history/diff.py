@@ -1,9 +1,7 @@
 """Two versions side by side: what differs in them, and what made them differ."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
 from lineage_dagster.engine.artifacts.writing import to_text
@@ -18,16 +16,12 @@ from lineage_dagster.engine.changes import (
     input_changes,
     part_changes,
 )
+from lineage_dagster.engine.decisions import binding, taken_in
+from lineage_dagster.engine.history.word_diff import Span, word_diff
 from lineage_dagster.files.names import column_name
 from lineage_dagster.spec.values.table import Table
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.records import Decision, Version
-
-Span = tuple[Literal["same", "removed", "added"], str]
-
-_WORDS = re.compile(r"\w+\s*|[^\w\s]\s*|\s+")
-# Matching is quadratic, so a larger changed block is shown as replaced whole.
-_MOST_WORD_PAIRS = 25_000_000
 
 
 class CellChange(NamedTuple):
@@ -49,8 +43,8 @@ class Diff:
     """For two tables, in place of `words`."""
 
 
-def diff(content: Content, old: Version, new: Version) -> Diff:
-    compared = Diff(old, new, causes(content, old, new))
+def diff(content: Content, old: Version, new: Version, decisions: Sequence[Decision] = ()) -> Diff:
+    compared = Diff(old, new, causes(content, old, new, decisions))
     for name, digest in new.parts.items():
         if old.parts.get(name) != digest and name.startswith(("prompt", "combine", "system", "goal")):
             parts = (content.find_value(side.parts.get(name)) for side in (old, new))
@@ -66,11 +60,13 @@ def diff(content: Content, old: Version, new: Version) -> Diff:
     return compared
 
 
-def causes(content: Content, old: Version | None, new: Version) -> list[Change]:
-    """Why `new` is not `old`."""
+def causes(
+    content: Content, old: Version | None, new: Version, decisions: Sequence[Decision] = ()
+) -> list[Change]:
+    """Why `new` is not `old`. A drop or a reroll is in no trail, so only the decisions can name it."""
     if old and old.asset != new.asset:
         return [Renamed(old.asset)]
-    if edit := content.record(Decision, new.edit):
+    if (edit := content.record(Decision, new.edit)) and not (old and old.edit == new.edit):
         return [Decided(edit)]
     if old is None:
         return [NoEarlierVersion("first version" if new.number == 1 else "not imported")]
@@ -81,7 +77,8 @@ def causes(content: Content, old: Version | None, new: Version) -> list[Change]:
     )
     changes += input_changes(old.inputs, new.inputs)
     if old.decided != new.decided:
-        changes += [Decided(edit) for edit in _new_edits(content, old, new)] or [Decided(None)]
+        made = _new_edits(content, old, new) + _endings(decisions, old, new)
+        changes += list(map(Decided, made)) or [Decided(None)]
     return changes or ([ChangedOutside()] if old.digest != new.digest else [])
 
 
@@ -93,14 +90,12 @@ def _new_edits(content: Content, old: Version, new: Version) -> list[Decision]:
     return sorted(content.records(Decision, after - before).values(), key=lambda edit: edit.row)
 
 
-def word_diff(old: str, new: str) -> list[Span]:
-    spans: list[Span] = []
-    for same, before, after in _blocks(old.splitlines(keepends=True), new.splitlines(keepends=True)):
-        words = _WORDS.findall(before), _WORDS.findall(after)
-        too_many = len(words[0]) * len(words[1]) > _MOST_WORD_PAIRS
-        for equal, removed, added in [(same, before, after)] if same or too_many else _blocks(*words):
-            spans += [("same", added)] if equal else [("removed", removed), ("added", added)]
-    return [span for span in spans if span[1]]
+def _endings(decisions: Sequence[Decision], old: Version, new: Version) -> list[Decision]:
+    first, last = taken_in(decisions, old), taken_in(decisions, new)
+    between = [] if first is None or last is None else binding(decisions)[first:last]
+    keeps = {one.run for one in between if one.action == "keep"}  # a rollback drops, and is named as a keep
+    latest = {one.row: one for one in between if one.run not in keeps}
+    return [one for one in latest.values() if one.action in ("drop", "reroll", "dismiss")]
 
 
 def cell_diff(old: Table, new: Table, id_column: str | None) -> Iterator[CellChange]:
@@ -120,8 +115,3 @@ def cell_diff(old: Table, new: Table, id_column: str | None) -> Iterator[CellCha
                 if before[name].get(column) != row.get(column):
                     yield CellChange(name, "changed", column, before[name].get(column), row.get(column))
     yield from (CellChange(name, "removed") for name in before if name not in after)
-
-
-def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, str, str]]:
-    for tag, *ends in SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_opcodes():
-        yield tag == "equal", "".join(old[ends[0] : ends[1]]), "".join(new[ends[2] : ends[3]])

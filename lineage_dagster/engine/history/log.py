@@ -23,6 +23,10 @@ def log(store: Store, address: Address) -> Log:
         find_version(store, address)  # says why there is nothing
     pairs = itertools.pairwise([*store.versions.history(address), None])
     return Log(
-        [(version, causes(store.content, earlier, version)) for version, earlier in pairs if version],
+        [
+            (version, causes(store.content, earlier, version, decisions))
+            for version, earlier in pairs
+            if version
+        ],
         decisions,
     )

@@ -218,7 +218,7 @@ class EditableMaker(Maker[S]):
         return self._once(self._accepted_in, version)
 
     def _accepted_in(self, version: Version) -> dict[str, str]:
-        return {entry.scope: entry.record for entry in self.content.trail(version) if entry.kind == "accept"}
+        return {entry.scope: entry.record for entry in self.trail_of(version) if entry.kind == "accept"}
 
     def _version_accepted(self, row: str, acceptances: Sequence[Acceptance]) -> str | None:
         """The one whose answer stands for this row, whoever would answer now."""
@@ -262,10 +262,23 @@ class EditableMaker(Maker[S]):
         return {} if self.asks_by_request else version.parts if version else self.step.part_digests
 
     def is_shown(self, edit: Decision, version: Version) -> bool:
-        return any(entry.record == edit.digest for entry in self._once(self._edit_entries, version))
+        return self.edited_in(version).get(edit.row) == edit.digest
 
-    def _edit_entries(self, version: Version) -> list[Entry]:
-        return [entry for entry in self.content.trail(version) if entry.kind == "edit"]
+    def edited_in(self, version: Version) -> dict[str, str]:
+        """By row, the edit that the version shows."""
+        return self._once(self._edited_in, version)
+
+    def _edited_in(self, version: Version) -> dict[str, str]:
+        return {entry.scope: entry.record for entry in self.trail_of(version) if entry.kind == "edit"}
+
+    def answered_in(self, version: Version) -> set[str]:
+        return self._once(self._answered_in, version)
+
+    def _answered_in(self, version: Version) -> set[str]:
+        return set(self.rows_with_answers(version))
+
+    def trail_of(self, version: Version) -> list[Entry]:
+        return self._once(self.content.trail, version)
 
     def conflict_name(self, states: States) -> str:
         """Names the edits in conflict together with what they now meet."""
@@ -279,7 +292,10 @@ class EditableMaker(Maker[S]):
         return short(digest("reads", reads)) if reads else ""
 
     def value_of(self, edit: Decision) -> Value:
-        return self.unstored.get(str(edit.value)) or self.content.value(str(edit.value))
+        if (key := ("edit", str(edit.value))) not in self._read_once:
+            self._read_once[key] = self.unstored.get(key[1]) or self.content.value(key[1])
+        value: Value = self._read_once[key]
+        return value
 
     def checked(self, value: Value, row: str) -> Value:
         """A stored value, under the contract as that is now. Raises `Rejected`."""

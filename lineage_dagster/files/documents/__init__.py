@@ -3,6 +3,7 @@
 import pkgutil
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lineage_dagster.errors import DataError
@@ -32,7 +33,7 @@ def check_format(path: Path) -> None:
 def read_document(data: bytes, suffix: str, decoder: Decoder | None = None) -> Iterator[Paragraph | Picture]:
     """Raises `Unreadable`. Pictures come one at a time, so that none need be held."""
     characters, decoder = 0, decoder or Decoder()
-    try:
+    with _in_our_words(suffix):
         names_its_encoding = "htm" in suffix.lower() and not decoder.encoding
         content = data if suffix.lower() in NOT_TEXT or names_its_encoding else decoder.text(data, "It")
         for part in pkgutil.resolve_name(f"{__name__}.{_READERS[suffix.lower()]}")(content):
@@ -41,6 +42,23 @@ def read_document(data: bytes, suffix: str, decoder: Decoder | None = None) -> I
                 if (characters := characters + len(part.text)) > MAX_CHARACTERS:
                     raise Unreadable(f"is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
             yield part
+
+
+def read_page(path: Path, number: int) -> tuple[Picture, int]:
+    """One page of a PDF as it is printed, and how many pages there are."""
+    try:
+        with _in_our_words(".pdf"):
+            from lineage_dagster.files.documents.pdf import page_picture
+
+            return page_picture(path.read_bytes(), number)
+    except Unreadable as problem:
+        raise DataError(f"{path.name} {problem}") from None
+
+
+@contextmanager
+def _in_our_words(suffix: str) -> Iterator[None]:
+    try:
+        yield
     except ImportError:
         raise DataError(
             f"Reading {suffix} files needs the `documents` extra. In a clone, run: pip install '.[documents]'"

@@ -62,6 +62,10 @@ class Step:
         """The files of its templates that no longer hold what was loaded."""
         return [label for template in self.templates for label in template.changed_files()]
 
+    def documents(self, partition: str) -> list[tuple[str, Path]]:
+        """The documents that it reads, each after its name."""
+        return []
+
     def reads_as_mapping(self, name: str, partitions: Collection[str]) -> bool:
         """Whether it takes this input for a mapping from partition to value."""
         return name not in RESERVED_NAMES and any(

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -57,7 +56,7 @@ class ExplodingMaker(MapMaker):
         shown = self._shown(version)
         shown.row(instruction.row)
         parent = shown.parents.get(instruction.row, instruction.row)
-        answer, ids = self.answers_of(version)(parent).plain(), _items_of(shown)[parent]
+        answer, ids = self.answers_of(version)(parent).plain(), shown.items()[parent]
         edit = states[parent].edit if parent in states else None
         if edit and (not instruction.base or edit.run == self.session.run):  # this one takes its place
             latest = self.value_of(edit).plain()
@@ -127,7 +126,7 @@ class ExplodingMaker(MapMaker):
         corrected = saved.corrections(
             self._asks_alike, lambda row, text, inputs: Value.json(json.loads(text))
         )
-        items = _items_of(table)
+        items = table.items()
         for parent in _parents(table, corrected):
             rows = [row for row in items[parent] if row in corrected]
             try:
@@ -177,7 +176,7 @@ class ExplodingMaker(MapMaker):
         )
 
     def _whole_lists(self, shown: KeyedTable, rows: Sequence[str]) -> list[str]:
-        items, picked = _items_of(shown), set(rows)
+        items, picked = shown.items(), set(rows)
         partly = [parent for parent in _parents(shown, rows) if not picked.issuperset(items[parent])]
         if partly:
             self.warnings.append(
@@ -209,10 +208,3 @@ class ExplodingMaker(MapMaker):
 
 def _parents(shown: KeyedTable, rows: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(shown.parents.get(row, row) for row in rows))
-
-
-def _items_of(shown: KeyedTable) -> dict[str, list[str]]:
-    items = defaultdict(list)
-    for row in shown.positions:
-        items[shown.parents.get(row, row)].append(row)
-    return items

@@ -1,5 +1,6 @@
 """A table whose rows are known by their ids."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -110,6 +111,13 @@ class KeyedTable:
         columns = self.table.columns[self.inputs]
         types = {name: kind for name, kind in self.table.types.items() if name in columns}
         return Table(columns, [self.row(row_id)[self.inputs]], types)
+
+    def items(self) -> dict[str, list[str]]:
+        """For each row that was asked, those that show its answer."""
+        items = defaultdict(list)
+        for row in self.positions:
+            items[self.parents.get(row, row)].append(row)
+        return items
 
     def pick(self, rows: Sequence[str], where: str) -> list[str]:
         """The named rows, or all, as far as they match."""

@@ -79,6 +79,10 @@ class MapMaker(EditableRows):
             len(self.asked_rows),
         )
 
+    def stored_answer(self, row: str, states: States) -> bytes | None:
+        """What a run would give this row without a call."""
+        return self._stored([row], states).answers.get(row) if self.has_row(row) else None
+
     def _make(self, states: States) -> MakerResult:
         rows = list(self.input_table.positions)
         self.warnings += self._edits_that_leave(states) + self._slips()

@@ -49,7 +49,7 @@ class RowRequests(EditableMaker[MapStep]):
 
     def bases_in(self, version: Version) -> Mapping[str, str | None]:
         # Last to first, so that a row's own request wins over its repairs.
-        return {entry.scope: entry.basis for entry in reversed(self.content.trail(version)) if entry.basis}
+        return {entry.scope: entry.basis for entry in reversed(self.trail_of(version)) if entry.basis}
 
     def inputs_behind(self, row: str, basis: str | None, base: str = "") -> dict[str, Value]:
         if not row:
@@ -138,7 +138,7 @@ class RowRequests(EditableMaker[MapStep]):
     def _entry_kinds(self, version: Version) -> dict[str, dict[str, str]]:
         """By row, the kinds of its entries, each with a basis."""
         kinds: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for entry in self.content.trail(version):
+        for entry in self.trail_of(version):
             kinds[entry.scope][entry.kind] = entry.basis
         return dict(kinds)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import pypdfium2 as pdfium
+from PIL import Image
 
 from lineage_dagster.files.documents.content import MAX_CHARACTERS, MAX_PAGES, Paragraph, Picture, Unreadable
 from lineage_dagster.files.documents.pdf.lines import Line, lines_of
@@ -29,6 +30,20 @@ def read_pdf(data: bytes) -> Iterator[Paragraph | Picture]:
                 with closing(document[index]) as page:
                     yield from _picture_of(page, index + 1, bool(lines), bool(printed[index]))
         yield from paragraphs_of(notes, size)
+
+
+def page_picture(data: bytes, number: int) -> tuple[Picture, int]:
+    """One page as it is printed, and how many there are."""
+    with _one_at_a_time, closing(_opened(data)) as document:
+        if not 1 <= number <= len(document):
+            raise Unreadable(f"has no page {number:,}. It has {len(document):,}.")
+        with closing(document[number - 1]) as page:
+            return encoded(_rendered(page), number), len(document)
+
+
+def _rendered(page: pdfium.PdfPage) -> Image.Image:
+    image: Image.Image = page.render(scale=_RENDERED_SIDE / max(page.get_size())).to_pil()
+    return image
 
 
 def _opened(data: bytes) -> pdfium.PdfDocument:
@@ -60,6 +75,6 @@ def _picture_of(page: pdfium.PdfPage, number: int, has_text: bool, has_lines: bo
     covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
     if (has_text and covered < width * height / 4) or (has_lines and not drawn):
         return
-    image = page.render(scale=_RENDERED_SIDE / max(width, height)).to_pil()
+    image = _rendered(page)
     if len(set(image.convert("L").getextrema())) > 1:
         yield encoded(image, number)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from lineage_dagster.cli.common import example, select_option, with_project
+from lineage_dagster.cli.output import echo
 from lineage_dagster.files.text import write_atomically
 
 if TYPE_CHECKING:
@@ -24,10 +25,10 @@ if TYPE_CHECKING:
 @with_project
 def report(project: "Project", output: Path, selection: str | None) -> None:
     """Write one self-contained page with every result and its history."""
-    from lineage_dagster.cli.report.page import page
+    from lineage_dagster.cli.pages.report import report_page
 
-    write_atomically(output, page(project.report(selection)).encode())
-    click.echo(output)
+    write_atomically(output, report_page(project, selection).encode())
+    echo(output)
 
 
 VERBS = [report]

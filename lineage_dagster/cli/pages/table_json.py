@@ -1,0 +1,24 @@
+"""A table as the page's script reads it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lineage_dagster.engine.review.rows import PAGE, Rows
+
+
+def outline(rows: Rows) -> dict[str, Any]:
+    """All that is shown around the rows."""
+    return {
+        "columns": rows.columns,
+        "idColumn": rows.id_index,
+        "outputs": rows.outputs,
+        "size": len(rows),
+        "pageSize": PAGE,
+        "counts": rows.counts,
+        "labels": rows.labels,
+    }
+
+
+def whole_table(rows: Rows, reviewers: Mapping[int, str]) -> dict[str, Any]:
+    shown = map(rows.row, range(len(rows)))
+    return outline(rows) | {"all": [[row.cells, *row.marks] for row in shown], "reviewers": reviewers}

@@ -1,0 +1,30 @@
+"""The `review` verb: a page on this machine, on which people read and correct results."""
+
+from pathlib import Path
+
+import click
+
+from lineage_dagster.cli.common import example, file_option, module_option, note
+from lineage_dagster.cli.output import echo
+
+
+@click.command(epilog=example("review", "review --port 8400 --no-browser"))
+@click.option("--port", type=click.IntRange(0, 65535), help="By default, a project always gets the same one.")
+@click.option("--no-browser", is_flag=True, help="Only print the link.")
+@module_option
+@file_option
+def review(port: int | None, no_browser: bool, module: str | None, python_file: Path | None) -> None:
+    """Serve a page on which people read, correct and run the project."""
+    from lineage_dagster.cli.review.server import ReviewServer
+    from lineage_dagster.project.live import LiveProject
+
+    with LiveProject(module, python_file) as live, ReviewServer(live, port) as server:
+        live.project.review.read_ahead()
+        echo(server.link)
+        note("Whoever has this link on this machine can correct and run the project. Ctrl-C ends it.")
+        if not no_browser:
+            click.launch(server.link)
+        server.serve()
+
+
+VERBS = [review]

@@ -1,0 +1,139 @@
+"""The screens that a reviewer reads."""
+
+from typing import Any, Literal
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from lineage_dagster.cli.pages import TABLE_SCRIPTS, render
+from lineage_dagster.cli.review.routes import Named, link_to, live, route
+from lineage_dagster.engine.review.overview import Overview
+from lineage_dagster.engine.settings import current_author
+from lineage_dagster.errors import LineageError, UsageError
+from lineage_dagster.project.project import Project
+from lineage_dagster.spec.address import Address
+from lineage_dagster.wording import did_you_mean
+
+_SCRIPTS = (*TABLE_SCRIPTS, "forms.js", "row_panel.js", "review.js")
+
+
+class View(Named):
+    view: Literal["read", "changes", "authors", "sources", "history", "edit"] = "read"
+
+
+class Row(Named):
+    row: str
+
+
+class Page(Named):
+    name: str
+    page: int = 1
+
+
+class Picture(Named):
+    digest: str
+    media_type: Literal["image/png", "image/jpeg", "image/webp", "image/gif"]
+
+
+def frame(request: Request) -> dict[str, Any]:
+    """What every screen shows, even while the definitions cannot be loaded."""
+    project, run = live(request).project, live(request).run
+    return {
+        "project": project,
+        "run": run,
+        "author": current_author(),
+        "scripts": _SCRIPTS,
+        "link_to": link_to,
+    }
+
+
+def _screen(request: Request, template: str, **context: Any) -> Response:
+    return HTMLResponse(render(template, **frame(request), **context))
+
+
+def home(request: Request, _: Named) -> Response:
+    return _screen(request, "home.html", overview=live(request).current().review.overview())
+
+
+def result(request: Request, given: View) -> Response:
+    project, address = live(request).current(), given.address
+    if address.asset not in (known := project.assets.keys):
+        raise UsageError(f"There is no asset {address.asset}.{did_you_mean(address.asset, known)}")
+    shown, head = project.review.result(address, given.version), project.store.versions.head(address)
+    is_head = not shown or shown.version == head
+    is_table = bool(shown and shown.value and shown.value.kind == "table")
+    # Planning a table takes as long as it is large, so its rows do not wait for that.
+    overview = None if is_table or not is_head else _overview_of(project, address)
+    step, opened, problem = project.assets.step(project.assets.keys[address.asset]), None, ""
+    if shown and step and step.is_editable and (given.view == "history" or (is_head and not is_table)):
+        try:
+            opened = project.review.open(address)
+        except LineageError as error:
+            problem = str(error)
+    return _screen(
+        request,
+        "result.html",
+        address=address,
+        view=given.view,
+        result=shown,
+        head=head,
+        is_head=is_head,
+        is_table=is_table,
+        summary=overview and overview.summaries[address],
+        graph=project.assets.plain_graph([project.assets.keys[address.asset]]),
+        opened=opened,
+        seen=opened and opened.seen(),  # before the text is read, so that it can only be too old
+        problem=problem,
+    )
+
+
+def standing(request: Request, given: Named) -> Response:
+    """Of a table, whose rows show their own conflicts."""
+    project, address = live(request).current(), given.address
+    summary = _overview_of(project, address, priced=False).summaries[address]
+    if summary.failure:  # which a conflict may explain
+        summary = _overview_of(project, address).summaries[address]
+    return _screen(request, "standing.html", summary=summary)
+
+
+def plan(request: Request, given: Named) -> Response:
+    if (run := live(request).run) and run.is_running:
+        return progress(request, given)
+    selection = f"{_with_ancestors(given.address)}+" if given.asset else None
+    overview = live(request).current().review.overview(selection, given.partition)
+    return _screen(request, "plan.html", overview=overview, selection=selection, address=given.address)
+
+
+def progress(request: Request, _: Named) -> Response:
+    return _screen(request, "progress.html")
+
+
+def trail(request: Request, given: Row) -> Response:
+    described = live(request).current().why(given.address, given.version or None, given.row)
+    return _screen(request, "trail.html", address=given.address, row=given.row, described=described)
+
+
+def document(request: Request, given: Page) -> Response:
+    page = live(request).current().document_page(given.address, given.name, given.page)
+    return _screen(request, "document.html", given=given, page=page)
+
+
+def picture(request: Request, given: Picture) -> Response:
+    return Response(live(request).project.review.picture(given.digest), media_type=given.media_type)
+
+
+def _with_ancestors(address: Address) -> str:
+    return f'+key:"{address.asset}"'
+
+
+def _overview_of(project: Project, address: Address, priced: bool = True) -> Overview:
+    overview = project.review.overview(_with_ancestors(address), address.partition, priced)
+    if address not in overview.summaries:
+        raise UsageError(f"{address.asset} has partitions. Pick one of them on the first page.")
+    return overview
+
+
+ROUTES = [
+    route("/", home),
+    *(route(f"/{one.__name__}", one) for one in (result, standing, plan, progress, trail, document, picture)),
+]

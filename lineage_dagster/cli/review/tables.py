@@ -1,0 +1,116 @@
+"""A table's rows, a page at a time, and decisions on them."""
+
+from typing import Any
+
+from pydantic import Json, NonNegativeInt
+from starlette.requests import Request
+
+from lineage_dagster.cli.pages.table_json import outline
+from lineage_dagster.cli.review.actions import Decided
+from lineage_dagster.cli.review.routes import Named, link_to, live, route
+from lineage_dagster.engine.review.open_result import Conflict
+from lineage_dagster.engine.review.rows import Query, Rows
+from lineage_dagster.errors import Stop
+from lineage_dagster.project.review import HeldTable
+from lineage_dagster.spec.request import text_of
+
+
+class Wanted(Named):
+    search: str = ""
+    mark: str = ""
+    equals: Json[dict[int, str]] | None = None
+    sort: int | None = None
+    descending: bool = False
+    offset: NonNegativeInt = 0
+
+    def among(self, rows: Rows) -> dict[str, Any]:
+        query = Query(self.search, self.mark, self.equals or {}, self.sort, self.descending, self.offset)
+        total, found = rows.find(query)
+        return outline(rows) | {"total": total, "rows": [row._asdict() for row in found]}
+
+
+class OneRow(Named):
+    row: str
+    position: int = -1
+
+
+class DecidedRow(Decided):
+    row: str
+    cells: dict[int, str] | None = None
+    """What was typed, by column."""
+    answer: str = ""
+    """The answer that they were typed into."""
+
+
+def rows(request: Request, wanted: Wanted) -> dict[str, Any]:
+    with live(request).current().review.table(wanted.address, wanted.version) as held:
+        controls = held.open.controls if held.open else {}
+        return wanted.among(held.table.rows) | {
+            "base": held.table.version.digest,
+            "controls": {column: control._asdict() for column, control in controls.items()},
+            "notice": held.problem,
+        }
+
+
+def cells(request: Request, wanted: Wanted) -> dict[str, Any]:
+    return wanted.among(live(request).current().review.changed_cells(wanted.address, wanted.version))
+
+
+def row(request: Request, given: OneRow) -> dict[str, Any]:
+    with live(request).current().review.table(given.address, given.version) as held:
+        return _detail(held, given, given.row, given.position)
+
+
+def decide_row(request: Request, given: DecidedRow) -> dict[str, Any]:
+    with live(request).current().review.table(given.address) as held:
+        if not held.open:
+            raise Stop(held.problem or f"{given.address} is not made by a model. Change its file instead.")
+        table, instruction = held.table, given.instruction()
+        if given.cells is None:
+            warnings = held.open.decide_row(given.row, instruction)
+        else:
+            warnings = held.open.correct(given.row, given.cells, given.answer, instruction)
+        touched = [table.rows.row(one)._asdict() for one in table.positions([table.asked(given.row)])]
+        detail = _detail(held, given, given.row)
+        return {"outline": outline(table.rows), "rows": touched, "detail": detail, "warnings": warnings}
+
+
+def _detail(held: HeldTable, named: Named, row: str, position: int = -1) -> dict[str, Any]:
+    table, address = held.table, named.address
+    shown = table.detail(table.position_of(row, position))
+    place, asked = shown.place, table.asked(row)
+    detail = {
+        "row": shown.row._asdict(),
+        "reviewer": shown.reviewer,
+        "prompt": [[message["role"], text_of(message)] for message in shown.prompt],
+        "trail": link_to(address, table.version, "trail", row=row) if table.keyed else None,
+        "page": place
+        and place.is_on_a_page
+        and [
+            f"{place.path}, page {place.page}",
+            link_to(address, None, "document", name=place.path, page=place.page),
+        ],
+        "pictures": [
+            link_to(address, None, "picture", digest=one["digest"], media_type=one["media_type"])
+            for one in shown.images
+        ],
+    }
+    if not held.open:
+        return detail
+    answer, conflict = held.open.answer(asked), held.open.conflict(asked)
+    return detail | {
+        "seen": {
+            "base": table.version.digest,
+            "request": held.open.seen(asked),
+            "answer": answer.data.decode() if answer else "",
+        },
+        "conflict": conflict and _as_json(conflict),
+    }
+
+
+def _as_json(conflict: Conflict) -> dict[str, Any]:
+    sides = {"edit": conflict.edit._asdict(), "other": conflict.other and conflict.other._asdict()}
+    return conflict._asdict() | sides | {"words": conflict.words, "other_words": conflict.other_words}
+
+
+ROUTES = [route("/rows", rows), route("/cells", cells), route("/row", row), route("/row", decide_row, "POST")]

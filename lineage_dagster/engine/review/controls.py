@@ -1,0 +1,32 @@
+"""What a person types a cell with, by the cell's schema."""
+
+from typing import Any, Literal, NamedTuple
+
+from lineage_dagster.engine.artifacts.reading import typed_cell
+from lineage_dagster.spec.json_schema import as_listed, forms_of, json_types
+from lineage_dagster.spec.values.table import cell_text
+
+
+class Control(NamedTuple):
+    kind: Literal["choice", "checkbox", "integer", "number", "date", "json", "text"]
+    choices: tuple[str, ...] = ()
+
+
+def control_for(schema: Any) -> Control:
+    types, forms = json_types(schema), [form for form in forms_of(schema) if form.get("type") != "null"]
+    empty, others = [None] * ("null" in types), types - {"null"}
+    if forms and all("enum" in form or "const" in form for form in forms):
+        choices = [one for form in forms for one in form.get("enum") or [form.get("const")]]
+        return Control("choice", tuple(dict.fromkeys(map(cell_text, choices + empty))))
+    if others == {"boolean"}:
+        return Control("choice", ("true", "false", "")) if empty else Control("checkbox")
+    if others <= {"integer", "number"}:
+        return Control("number" if "number" in others else "integer")
+    if others <= {"array", "object"}:
+        return Control("json")
+    return Control("date" if [form.get("format") for form in forms] == ["date"] else "text")
+
+
+def typed(schema: Any, text: str) -> Any:
+    """Raises `Rejected` for a number that could be read in two ways."""
+    return typed_cell(as_listed(schema, text), json_types(schema), ",")

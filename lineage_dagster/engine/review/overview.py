@@ -1,0 +1,144 @@
+"""How each result stands, and which of them need a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from lineage_dagster.engine.changes import Change
+from lineage_dagster.engine.graph import Graph, Node
+from lineage_dagster.engine.history.diff import causes
+from lineage_dagster.engine.plan.planned_step import Plan, PlannedStep, State
+from lineage_dagster.engine.tools.approvals import call_in_words, open_requests
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.hashing import short
+from lineage_dagster.store import Store
+from lineage_dagster.store.records import Decision, Version
+
+_RECENT = 8
+
+
+class Status(StrEnum):
+    """The most pressing first."""
+
+    CONFLICT = "in conflict"
+    APPROVAL = "waits for approval"
+    FAILED = "failed"
+    WILL_FAIL = "will fail"
+    BLOCKED = "blocked"
+    NOT_MADE = "not made yet"
+    OUT_OF_DATE = "out of date"
+    UNKNOWN = "unknown"
+    EDITED = "edited"
+    CURRENT = "current"
+    OUTSIDE = "outside the store"
+
+
+class Approval(NamedTuple):
+    """A write that waits for a person."""
+
+    name: str
+    call: str
+    may_have_happened: bool
+
+
+class Failure(NamedTuple):
+    message: str
+    time: str
+
+
+@dataclass
+class Summary:
+    node: Node
+    planned: PlannedStep
+    head: Version | None
+    approvals: list[Approval]
+    failure: str
+    """Why its last run failed, unless a person has decided something since."""
+
+    @property
+    def address(self) -> Address:
+        return self.node.address
+
+    @property
+    def conflicts(self) -> list[str]:
+        """By row. A step without rows has the one row "" ."""
+        return [*self.planned.flagged, *(edit.row for edit in self.planned.conflicts)]
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.head and (self.head.edit or self.head.editors))
+
+    @property
+    def out_of_date(self) -> bool:
+        """A reader cares as much about an ancestor that is not shown."""
+        return self.planned.out_of_date or bool(self.planned.stale_ancestors or self.planned.waits_for)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status in (Status.CURRENT, Status.EDITED)
+
+    @property
+    def status(self) -> Status:
+        holds = {
+            Status.CONFLICT: self.conflicts,
+            Status.APPROVAL: self.approvals,
+            Status.FAILED: self.failure,
+            Status.WILL_FAIL: self.planned.state is State.ERROR,
+            Status.BLOCKED: self.planned.state is State.BLOCKED,
+            Status.NOT_MADE: self.node.step and not self.head,
+            Status.OUT_OF_DATE: self.out_of_date,
+            Status.OUTSIDE: not self.head,
+            Status.UNKNOWN: not self.planned.is_current,
+            Status.EDITED: self.is_edited,
+        }
+        return next((status for status, is_so in holds.items() if is_so), Status.CURRENT)
+
+
+@dataclass
+class Overview:
+    store: Store
+    graph: Graph
+    summaries: dict[Address, Summary]
+
+    @property
+    def plan(self) -> Plan:
+        return {address: summary.planned for address, summary in self.summaries.items()}
+
+    def having(self, *statuses: str) -> list[Summary]:
+        return [summary for summary in self.summaries.values() if summary.status in statuses]
+
+    @property
+    def with_failed_rows(self) -> list[Summary]:
+        return [summary for summary in self.summaries.values() if summary.head and summary.head.failed_rows]
+
+    @property
+    def recent(self) -> list[tuple[Version, list[Change]]]:
+        """The newest results that people decide on, each with its causes."""
+        store = self.store
+        heads = [one.head for one in self.summaries.values() if one.head and one.head.step_class.is_editable]
+        return [
+            (head, causes(store.content, earlier, head, store.decisions.on(head.address)))
+            for head in sorted(heads, key=lambda head: head.created, reverse=True)[:_RECENT]
+            for earlier in [store.content.record(Version, head.previous)]
+        ]
+
+
+def overview(store: Store, graph: Graph, plan: Plan, failures: dict[Address, Failure]) -> Overview:
+    heads, decisions, summaries = store.versions.heads(), store.decisions.all(), {}
+    for address, planned in plan.items():
+        past, failure = decisions.get(address, []), failures.get(address)
+        is_news = failure and all(one.created <= failure.time for one in past)
+        summaries[address] = Summary(
+            graph[address],
+            planned,
+            heads.get(address),
+            _approvals(store, past),
+            failure.message if failure and is_news else "",
+        )
+    return Overview(store, graph, summaries)
+
+
+def _approvals(store: Store, past: Sequence[Decision]) -> list[Approval]:
+    calls = (store.content.value(str(request.basis)) for request in open_requests(past))
+    return [Approval(short(one.digest), call_in_words(one), one.plain()["outcome_unknown"]) for one in calls]

@@ -1,0 +1,123 @@
+"""A run in a process of its own, which can be watched and stopped. It tells its progress in JSON lines."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TextIO
+
+from lineage_dagster.engine.decisions import Instruction
+from lineage_dagster.errors import LineageError
+from lineage_dagster.project.events import Listener, StepReport
+from lineage_dagster.project.project import Project
+from lineage_dagster.project.run import run
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.spend import NOTHING, Spend
+
+_SECONDS_TO_STOP = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    selection: str | None = None
+    partition: str = ""
+    max_calls: int | None = None
+    budget_usd: Decimal | None = None
+    """Each cap holds beside the project's own."""
+    decision: tuple[Address, Instruction] | None = None
+    """One that takes a call, in place of a selection."""
+
+
+class BackgroundRun:
+    def __init__(self, module: str | None, file: Path | None, job: Job) -> None:
+        self.job, self.steps, self.problem = job, 0, ""
+        self.reports: list[StepReport] = []
+        self.notes: list[str] = []
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        assert self._process.stdin
+        with self._process.stdin as orders:
+            orders.write(json.dumps([module, file, asdict(job)], default=str).encode())
+        self._reader = threading.Thread(target=self._listen, daemon=True)
+        self._reader.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._reader.is_alive()
+
+    @property
+    def spent(self) -> Spend:
+        return sum((report.spent for report in self.reports), NOTHING)
+
+    def stop(self) -> None:
+        """Every answer that has arrived is kept."""
+        if self.is_running:
+            self.problem = "It was stopped. Every answer that had arrived is stored."
+            self._process.send_signal(signal.SIGTERM if os.name == "nt" else signal.SIGINT)
+            self._reader.join(_SECONDS_TO_STOP)
+            self._process.kill()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                match json.loads(line):
+                    case {"steps": steps}:
+                        self.steps = steps
+                    case {"step": [address, status, reason, spent]}:
+                        self.reports.append(
+                            StepReport(Address(*address), status, reason, Spend.from_record(spent))
+                        )
+                    case {"note": note}:
+                        self.notes.append(note)
+                    case {"problem": problem}:
+                        self.problem = problem
+        if (status := self._process.wait()) and not self.problem:
+            self.problem = f"The run's process ended with status {status}. The terminal may say why."
+
+
+def _work(out: TextIO, module: str | None, file: str | None, job: dict[str, Any]) -> None:
+    def tell(**news: object) -> None:
+        with suppress(OSError):  # with nobody listening, it still finishes what was asked for
+            print(json.dumps(news), file=out, flush=True)
+
+    listener = Listener(
+        lambda one: tell(step=[one.address, one.status, one.reason, one.spent.to_record()]),
+        lambda note: tell(note=note),
+    )
+    try:
+        with Project.load(module, Path(file) if file else None) as project:
+            own, budget = project.session.settings, job["budget_usd"] and Decimal(job["budget_usd"])
+            project.session.settings = replace(
+                own,
+                max_calls=_lower(own.max_calls, job["max_calls"]),
+                budget_usd=_lower(own.budget_usd, budget),
+            )
+            if job["decision"]:
+                address, instruction = job["decision"]
+                project.decide(Address(*address), Instruction(**instruction), listener)
+                return
+            run_plan = project.plan(job["selection"], job["partition"] or None, priced=False)
+            tell(steps=len(run_plan.plan))
+            run(project, run_plan, listener)
+    except LineageError as error:
+        tell(problem=str(error))
+
+
+def _lower(*caps: Any) -> Any:
+    return min((cap for cap in caps if cap is not None), default=None)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Whatever the user's code prints goes to the terminal, and not into the lines.
+    with open(os.dup(1), "w", encoding="utf-8") as pipe, suppress(KeyboardInterrupt):
+        os.dup2(2, 1)
+        _work(pipe, *json.load(sys.stdin))

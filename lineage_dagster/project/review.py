@@ -1,0 +1,183 @@
+"""What the review page and the report ask of a project, between runs."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from lineage_dagster.assets import private_api
+from lineage_dagster.engine.artifacts.writing import SUFFIXES
+from lineage_dagster.engine.decisions import Instruction
+from lineage_dagster.engine.graph import InputEdge
+from lineage_dagster.engine.inputs import StepRun, resolve_input
+from lineage_dagster.engine.review.open_result import OpenResult
+from lineage_dagster.engine.review.open_table import OpenTable
+from lineage_dagster.engine.review.overview import Failure, Overview, overview
+from lineage_dagster.engine.review.published_table import PublishedTable, changed_cells
+from lineage_dagster.engine.review.result import Result
+from lineage_dagster.engine.review.rows import Rows
+from lineage_dagster.errors import LineageError, UsageError
+from lineage_dagster.project.decide import editable_step
+from lineage_dagster.project.events import Listener, Relay, StepReport
+from lineage_dagster.project.preview import load_input
+from lineage_dagster.project.run import launch
+from lineage_dagster.project.trial import inputs_of
+from lineage_dagster.spec.address import Address
+from lineage_dagster.store.records import Version
+
+if TYPE_CHECKING:
+    from lineage_dagster.project.project import Project
+
+T = TypeVar("T")
+
+TABLES_HELD = 4
+
+
+class HeldTable(NamedTuple):
+    table: PublishedTable
+    open: OpenTable | None = None
+    """None if it can only be read."""
+    problem: str = ""
+    """Why so, where it is a model's current table."""
+
+
+class Review:
+    """Several threads may use it."""
+
+    def __init__(self, project: "Project") -> None:
+        self._project, self._store = project, project.store
+        self._planning = threading.RLock()  # plans and runs redirect standard output
+        self._holding = threading.RLock()
+        self._held: OrderedDict[Hashable, tuple[Hashable, Any]] = OrderedDict()
+
+    def overview(self, selection: str | None = None, partition: str = "", priced: bool = True) -> Overview:
+        with self._planning:
+            run_plan = self._project.plan(selection, partition or None, priced=priced)
+        doubtful = [address for address, planned in run_plan.plan.items() if not planned.is_current]
+        failures = {address: failure for address in doubtful if (failure := self._last_failure(address))}
+        return overview(self._store, run_plan.graph, run_plan.plan, failures)
+
+    def result(self, address: Address, name: str = "") -> Result | None:
+        """The named version, or the head if there is one."""
+        version = self._project.version(address, name) if name else self._store.versions.head(address)
+        return Result(self._store, address, version) if version else None
+
+    def open(self, address: Address) -> OpenResult:
+        """With the inputs that a run would find."""
+        step = editable_step(self._project, address)
+        with self._planning:
+            inputs, _ = inputs_of(self._project, address)
+        return OpenResult(self._project.session, StepRun(address, step, inputs))
+
+    def decide(self, address: Address, instruction: Instruction) -> list[str]:
+        """Store a decision on a whole result, and publish it if that takes no call. Returns the warnings."""
+        project, selection = self._project, f'+key:"{address.asset}"'
+        with self._planning:
+            said = self.open(address).decide(instruction)
+            run_plan = project.plan(selection, address.partition or None)
+            if address in run_plan.free:
+                needed = run_plan.graph.leading_to([address])
+                free = [one for one in run_plan.free if one in needed]
+                reports = launch(project, run_plan.graph, free, Listener(), max_calls=0)
+                said += [f"{one.address} is not published: {one.reason}" for one in reports if one.failed]
+        return said
+
+    @contextmanager
+    def table(self, address: Address, name: str = "") -> Iterator[HeldTable]:
+        """A version of a table, which nobody else uses meanwhile. The head shows what was decided since."""
+        with self._holding:
+            version = self._project.version(address, name)
+            step = (
+                self._project.assets.step(key)
+                if (key := self._project.assets.keys.get(address.asset))
+                else None
+            )
+            if name or not (step and step.has_rows):
+                yield self._hold(version.digest, None, lambda: HeldTable(self._published(version)))
+                return
+            held = self._hold(
+                address, self._state_of(address, version), lambda: self._opened(address, version)
+            )
+            if held.open:
+                held.open.refresh()
+            yield held
+
+    def changed_cells(self, address: Address, name: str = "") -> Rows:
+        result = Result(self._store, address, self._project.version(address, name))
+
+        def compared() -> Rows:
+            if not result.changes:
+                raise UsageError(f"{address} has no earlier version to compare that with.")
+            return changed_cells(result.changes)
+
+        with self._holding:
+            return self._hold(("changes", result.version.digest), None, compared)
+
+    def picture(self, digest: str) -> bytes:
+        return self._store.content.value(digest).data
+
+    def read_ahead(self) -> None:
+        """Open the newest tables that a model made, so that their first reader need not wait."""
+        heads = [pair for pair in self._store.versions.heads().items() if pair[1].step_class.has_rows]
+        for address, _ in sorted(heads, key=lambda pair: pair[1].created)[-TABLES_HELD // 2 :]:
+            with suppress(LineageError), self.table(address) as held:
+                held.table.rows.read_ahead()
+
+    def _hold(self, key: Hashable, state: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._held or self._held[key][0] != state:
+            self._held.pop(key, None)
+            self._held[key] = (state, make())
+        self._held.move_to_end(key)
+        if len(self._held) > TABLES_HELD:
+            self._held.popitem(last=False)
+        held: T = self._held[key][1]
+        return held
+
+    def _opened(self, address: Address, head: Version) -> HeldTable:
+        """With its inputs as they are stored, as only a run should have to read a large source."""
+        project = self._project
+        try:
+            step, edges = editable_step(project, address), self._edges(address)
+            inputs = {
+                name: resolve_input(name, edge, load_input(project, edge)) for name, edge in edges.items()
+            }
+            opened = OpenTable(project.session, StepRun(address, step, inputs))
+        except LineageError as error:
+            return HeldTable(self._published(head), problem=str(error))
+        return HeldTable(opened.table, opened)
+
+    def _published(self, version: Version) -> PublishedTable:
+        if self._store.content.value(version.value).kind != "table":
+            raise UsageError(f"{version.address} is not a table.")
+        return PublishedTable(self._store.content, version)
+
+    def _state_of(self, address: Address, head: Version) -> Hashable:
+        """All that an open table was read from, but for its decisions."""
+        project, state = self._project, list[Hashable]([head.digest])
+        for edge in self._edges(address).values():
+            heads = map(self._store.versions.head, edge.addresses)
+            state += [one and one.digest for one in heads]
+            if not project.assets.step(key := project.assets.keys[edge.asset]):
+                event = project.instance.get_latest_materialization_event(key)
+                state.append(event and event.timestamp)
+        with suppress(OSError):
+            saved = project.session.copies.path(address, SUFFIXES["table"]).stat()
+            state += [saved.st_mtime_ns, saved.st_size]
+        return tuple(state)
+
+    def _edges(self, address: Address) -> dict[str, InputEdge]:
+        assets = self._project.assets
+        return dict(assets.node(assets.keys[address.asset], address.partition).inputs)
+
+    def _last_failure(self, address: Address) -> Failure | None:
+        assets, reports = self._project.assets, list[StepReport]()
+        key = assets.keys[address.asset]
+        relay = Relay({key: address}, {assets.op_name(key): [address]}, set(), Listener(reports.append))
+        for entry in private_api.last_failures(self._project.instance, key, address.partition):
+            relay.hear(entry)
+            if reports:
+                time = datetime.fromtimestamp(entry.timestamp, UTC)
+                return Failure(reports[0].reason, time.isoformat(timespec="milliseconds"))
+        return None

@@ -1,0 +1,155 @@
+"""Finding and correcting rows in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.reports import define_report
+from tests.support.review import HOSTILE, ids, press
+from tests.support.tickets import as_csv, calls_of, correct, define_tickets, label, labels, ticket_rows
+
+TABLE = "result?asset=labels"
+
+
+@pytest.fixture
+def tickets(work, server):
+    """Row 3 fails, and every tenth is an idea."""
+    rows = [{**row, "id": str(n)} for n, row in reversed(list(enumerate(ticket_rows(120))))]
+    define_tickets(work, server, rows, "review=True, max_failed_rows=1")
+    server.respond = lambda request: (
+        "No."
+        if request.body["messages"][0]["content"] == "ticket 3"
+        else label(request) | {"topic": "idea" if request.prompt.endswith("0") else "bug"}
+    )
+    work.lineage("run")
+    return rows
+
+
+def pick(page, row):
+    page.get_by_label("Find rows").fill(row)
+    assert ids(page)[0] == row
+    page.keyboard.press("Enter")
+    expect(page.locator("aside")).to_have_attribute("data-id", row)
+
+
+def said(page, words):
+    expect(page.locator("aside [role=status]")).to_contain_text(words)
+
+
+def test_rows_are_found_by_words_value_and_state_and_a_failed_one_is_filled_in(work, tickets, visit):
+    page = visit()
+    press(page, "See the failed rows")
+    assert ids(page) == ["3"]
+    page.click("tbody tr")
+    page.get_by_role("combobox").select_option("idea")
+    page.get_by_role("spinbutton").fill("1")
+    page.get_by_label("Why").press("Enter")
+    said(page, "Row 3 is corrected")
+    page.click("[data-mark=failed]")
+    assert page.get_by_role("group", name="topic").get_by_role("button").all_inner_texts() == [
+        "bug\n107",
+        "idea\n13",
+    ]
+    page.get_by_role("group", name="topic").get_by_text("idea").click()
+    page.get_by_role("button", name="id", exact=True).click()
+    assert ids(page)[:4] == ["0", "3", "10", "20"]
+    page.get_by_title("Remove this filter").click()
+    page.get_by_text("Next").click()
+    assert ids(page)[0] == "50"
+    page.get_by_role("button", name="id ↑").click()
+    pick(page, "7")
+    assert page.inner_text("aside pre") == "ticket 7"
+    work.lineage("run")
+    assert (labels(work)["3"]["score"], labels(work)["3"]["error"]) == (1, None)
+
+
+def test_rows_are_accepted_corrected_and_undone_by_keyboard_alone(work, server, tickets, visit):
+    page, keys = visit(TABLE + "&mark=unreviewed"), lambda *names: [page.keyboard.press(one) for one in names]
+    ids(page)
+    keys("ArrowDown", "a")
+    expect(page.locator("aside")).to_have_attribute("data-id", "118")
+    keys("e", "i", "Tab", "Space", "Tab", "2", "Tab", "Control+a")
+    page.keyboard.insert_text(HOSTILE)
+    keys("Enter")
+    said(page, "Row 118 is corrected")
+    keys("j", "e")
+    expect(page.get_by_role("combobox")).to_be_focused()
+    keys("i", "Enter")
+    said(page, "Row 117 is corrected")
+    keys("u")
+    said(page, "back to the model's answer")
+    page.get_by_text("Next").click()
+    expect(page.locator("tbody tr").first).to_have_attribute("data-id", "69")  # none is passed over
+    assert "3 rows are saved" in page.inner_text(".unpublished")
+    assert calls_of(work, server) == 1  # the row that failed
+    rows = labels(work)
+    assert [rows[row]["status"] for row in ("119", "118", "117")] == ["accepted", "corrected", "unreviewed"]
+    assert [rows["118"][name] for name in ("topic", "urgent", "score", "echo")] == ["idea", False, 2, HOSTILE]
+    page.goto(page.url.replace("unreviewed", "changed"))
+    assert ids(page) == ["119", "118"] and HOSTILE in page.inner_text("tbody")
+    press(page, "Changes")
+    assert ids(page).count("118") == 6
+
+
+def test_two_tabs_and_a_saved_file_merge_in_one_row_and_an_overlap_is_shown(work, tickets, visit):
+    first, second, third = pages = [visit(TABLE) for _ in range(3)]
+    for page in pages:
+        pick(page, "7")
+    first.get_by_role("spinbutton").fill("1")
+    first.keyboard.press("Enter")
+    said(first, "corrected")
+    correct(work, "8", topic="idea")
+    work.lineage("run")
+    second.get_by_role("combobox").select_option("idea")
+    second.get_by_text("Save", exact=True).click()
+    said(second, "Row 7")
+    expect(second.get_by_role("spinbutton")).to_have_value("1.0")
+    third.get_by_role("spinbutton").fill("3")
+    third.keyboard.press("Enter")
+    third.get_by_text("Keep the correction").click()
+    said(third, "keeps the correction")
+    work.lineage("run")
+    rows = labels(work)
+    assert (rows["7"]["topic"], rows["7"]["score"], rows["8"]["topic"]) == ("idea", 3, "idea")
+
+
+def test_a_refused_cell_is_kept_and_a_row_in_conflict_is_settled(work, tickets, visit):
+    correct(work, "7", topic="idea")
+    work.lineage("run")
+    work.write("tickets.csv", as_csv([row | {"body": "new"} if row["id"] == "7" else row for row in tickets]))
+    work.lineage("run")
+    page = visit()
+    press(page, "Settle it")
+    assert ids(page) == ["7"]
+    page.click("tbody tr")
+    assert page.inner_text(".conflict > .words ins") == "new"
+    page.get_by_role("spinbutton").fill("")
+    page.get_by_role("textbox", name="echo").fill("Long work")
+    page.keyboard.press("Enter")
+    said(page, "score")
+    page.reload()
+    page.click("tbody tr")
+    expect(page.get_by_role("textbox", name="echo")).to_have_value("Long work")
+    page.get_by_role("spinbutton").fill("1")
+    page.keyboard.press("Enter")
+    said(page, "Row 7 is corrected")
+    work.lineage("run")
+    assert [labels(work)["7"][name] for name in ("topic", "echo", "status")] == [
+        "idea",
+        "Long work",
+        "corrected",
+    ]
+
+
+def test_one_item_of_a_list_is_corrected_on_a_phone(work, server, visit):
+    define_report(work, server, {"a.md": "roof:wet wall:sound"})
+    work.lineage("run")
+    page = visit("result?asset=claims")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.locator("td[data-column=claim]", has_text="sound").click()
+    page.get_by_role("textbox", name="claim").fill("cracked")
+    page.get_by_text("Save", exact=True).click()
+    said(page, "is corrected")
+    assert page.locator("td[data-column=claim]").all_inner_texts() == ["wet", "cracked"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    work.lineage("run")
+    assert sorted(work.text("everything").split()) == ["cracked", "wet"]

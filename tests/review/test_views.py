@@ -1,0 +1,42 @@
+"""Text reads as it was written, and a diff marks only what changed."""
+
+import pytest
+
+from lineage_dagster.cli.pages.markdown import rendered
+from lineage_dagster.engine.history.word_diff import word_diff
+
+pytestmark = pytest.mark.quick
+
+LONG = " ".join(f"word{n % 977}" for n in range(30_000))
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("one\ntwo", "one<br />\ntwo"),
+        ("2*3*4 and __init__, but *so*", "2*3*4 and __init__, but <em>so</em>"),
+        ("3. a\n7. b\n9. c", '<li value="7">b</li>'),
+        ("[Note]: http://a.test", "[Note]: http://a.test"),
+        ("&copy; <b>", "&amp;copy; &lt;b&gt;"),
+        ("[a](data:text/html,x) [b](decide) ![c](x.png)", "[a](data:text/html,x) [b](decide) ![c](x.png)"),
+        ("שלום, עולם", '<p dir="auto">'),
+    ],
+)
+def test_markdown_loses_nothing(text, shown):
+    assert shown in rendered(text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ("The end.", "The end.\n", []),
+        ("one two\nthree four", "one\ntwo three\nfour", []),
+        (f"a {LONG} b", f"c {LONG} d", ["a", "c", "b", "d"]),
+        ("屋顶很湿。", "屋顶很干。", ["湿", "干"]),
+        ("छत गीली है", "छत सूखी है", ["गीली", "सूखी"]),
+        ("ฉันกินน้ำ", "ฉันกูนน้ำ", ["กิ", "กู"]),
+    ],
+    ids=["line end", "wrapped", "long line", "Chinese", "Hindi", "Thai"],
+)
+def test_a_diff_marks_what_changed(old, new, changed):
+    assert [text.strip() for kind, text in word_diff(old, new) if kind != "same"] == changed

@@ -1,0 +1,36 @@
+"""The review page, served from this process."""
+
+import threading
+from contextlib import contextmanager
+
+from lineage_dagster.cli.review.server import ReviewServer
+from lineage_dagster.project.live import LiveProject
+
+HOSTILE = (
+    '</script></pre></textarea><script>document.title="run"</script><img src="x" onerror="document.title=1">'
+)
+
+
+@contextmanager
+def serving(port=0):
+    with LiveProject(None, None) as live, ReviewServer(live, port) as server:
+        thread = threading.Thread(target=server.serve)
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+            thread.join()
+
+
+def press(page, name):
+    """A button or a link that leads to another screen."""
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
+
+
+def ids(page):
+    page.locator("[aria-busy=false] .rows").first.wait_for()
+    return (
+        page.locator(".rows").first.locator("tbody tr").evaluate_all("all => all.map(one => one.dataset.id)")
+    )
