@@ -228,7 +228,7 @@ def _edits_in(maker: EditableMaker[ModelStep], text: str, base: Version | None, 
         if has_conflict_markers(text):
             raise Rejected("it holds git's conflict markers")
         maker.marks = Marks()
-        edits = maker.edits_in(text, maker.content.value_of(base), row)
+        edits = maker.edits_in(text, None if row else maker.content.value_of(base), row)
         if maker.marks.bad and not (edits or maker.marks.signatures):
             raise Rejected(f"in {'; in '.join(maker.marks.problems)}")
     except Rejected as problem:

@@ -162,6 +162,8 @@ def _as_mask(array: Any) -> Mask:
 
 
 def _labels_in(texts: Any) -> list[tuple[str, int]]:
+    if len(pc.unique(texts[:1000])) > _MOST_LABELS:  # spares counting a column of prose
+        return []
     counts = pc.value_counts(texts)
     if len(counts) > _MOST_LABELS or len(counts) == len(texts):
         return []
