@@ -58,7 +58,7 @@ _MOST_DIFF_LINES = 30
 
 def explain(changes: Iterable[Change]) -> list[str]:
     """A phrase for each change. Of many of one kind, only the first few are named."""
-    groups = (list(map(in_words, group)) for _, group in itertools.groupby(changes, type))
+    groups = (list(dict.fromkeys(map(in_words, group))) for _, group in itertools.groupby(changes, type))
     return [phrase for group in groups for phrase in abridged(group)]
 
 

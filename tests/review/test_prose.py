@@ -49,10 +49,13 @@ def test_an_edit_is_published_with_its_author_and_cause_and_can_be_gone_back_on(
 
 def test_two_tabs_merge_and_where_they_overlap_both_texts_are_kept_until_one_is_picked(memo, visit):
     first, second, third = visit(EDIT), visit(EDIT), visit(EDIT)
+    second.get_by_label("The text").fill(RISKS + " ")
     save(first, "wet", "dry")
+    second.reload()
+    assert second.get_by_label("The text").input_value() == RISKS + " "
     history = visit("result?asset=risks&view=history")
     save(second, "old", "new")
-    assert memo.text("risks") == RISKS.replace("wet", "dry").replace("old", "new")
+    assert memo.text("risks").strip() == RISKS.replace("wet", "dry").replace("old", "new")
     history.get_by_text("Go back to version 1").click()
     expect(history.get_by_role("alert")).to_contain_text("Look at it again")
     save(third, "wet", "gone")
@@ -60,8 +63,11 @@ def test_two_tabs_merge_and_where_they_overlap_both_texts_are_kept_until_one_is_
         "The roof is dry.",
         "The roof is gone.",
     ]
+    memo.write("notes.md", "The roof fell.\n")
+    third.reload()
+    assert third.inner_text("details ins") == "fell"  # keeping it says that it still holds
     press(third, "Keep the edit")
-    assert memo.text("risks") == RISKS.replace("wet", "gone").replace("old", "new")
+    assert memo.text("risks").strip() == RISKS.replace("wet", "gone").replace("old", "new")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,16 @@ from playwright.sync_api import expect
 
 from tests.support.reports import define_report
 from tests.support.review import HOSTILE, ids, press
-from tests.support.tickets import as_csv, calls_of, correct, define_tickets, label, labels, ticket_rows
+from tests.support.tickets import (
+    as_csv,
+    calls_of,
+    correct,
+    define_tickets,
+    label,
+    labels,
+    redefine,
+    ticket_rows,
+)
 
 TABLE = "result?asset=labels"
 
@@ -41,7 +50,7 @@ def test_rows_are_found_by_words_value_and_state_and_a_failed_one_is_filled_in(w
     assert ids(page) == ["3"]
     page.click("tbody tr")
     page.get_by_role("combobox").select_option("idea")
-    page.get_by_role("spinbutton").fill("1")
+    page.get_by_role("textbox", name="score").fill("1")
     page.get_by_label("Why").press("Enter")
     said(page, "Row 3 is corrected")
     page.click("[data-mark=failed]")
@@ -69,7 +78,7 @@ def test_rows_are_accepted_corrected_and_undone_by_keyboard_alone(work, server, 
     expect(page.locator("aside")).to_have_attribute("data-id", "118")
     keys("e", "i", "Tab", "Space", "Tab", "2", "Tab", "Control+a")
     page.keyboard.insert_text(HOSTILE)
-    keys("Enter")
+    keys("Enter", "u", "Control+Enter")
     said(page, "Row 118 is corrected")
     keys("j", "e")
     expect(page.get_by_role("combobox")).to_be_focused()
@@ -83,7 +92,12 @@ def test_rows_are_accepted_corrected_and_undone_by_keyboard_alone(work, server, 
     assert calls_of(work, server) == 1  # the row that failed
     rows = labels(work)
     assert [rows[row]["status"] for row in ("119", "118", "117")] == ["accepted", "corrected", "unreviewed"]
-    assert [rows["118"][name] for name in ("topic", "urgent", "score", "echo")] == ["idea", False, 2, HOSTILE]
+    assert [rows["118"][name] for name in ("topic", "urgent", "score", "echo")] == [
+        "idea",
+        False,
+        2,
+        HOSTILE + "\nu",
+    ]
     page.goto(page.url.replace("unreviewed", "changed"))
     assert ids(page) == ["119", "118"] and HOSTILE in page.inner_text("tbody")
     press(page, "Changes")
@@ -94,7 +108,7 @@ def test_two_tabs_and_a_saved_file_merge_in_one_row_and_an_overlap_is_shown(work
     first, second, third = pages = [visit(TABLE) for _ in range(3)]
     for page in pages:
         pick(page, "7")
-    first.get_by_role("spinbutton").fill("1")
+    first.get_by_role("textbox", name="score").fill("1")
     first.keyboard.press("Enter")
     said(first, "corrected")
     correct(work, "8", topic="idea")
@@ -102,8 +116,8 @@ def test_two_tabs_and_a_saved_file_merge_in_one_row_and_an_overlap_is_shown(work
     second.get_by_role("combobox").select_option("idea")
     second.get_by_text("Save", exact=True).click()
     said(second, "Row 7")
-    expect(second.get_by_role("spinbutton")).to_have_value("1.0")
-    third.get_by_role("spinbutton").fill("3")
+    expect(second.get_by_role("textbox", name="score")).to_have_value("1.0")
+    third.get_by_role("textbox", name="score").fill("3")
     third.keyboard.press("Enter")
     third.get_by_text("Keep the correction").click()
     said(third, "keeps the correction")
@@ -122,14 +136,14 @@ def test_a_refused_cell_is_kept_and_a_row_in_conflict_is_settled(work, tickets, 
     assert ids(page) == ["7"]
     page.click("tbody tr")
     assert page.inner_text(".conflict > .words ins") == "new"
-    page.get_by_role("spinbutton").fill("")
+    page.get_by_role("textbox", name="score").fill("1,500")
     page.get_by_role("textbox", name="echo").fill("Long work")
-    page.keyboard.press("Enter")
-    said(page, "score")
+    page.keyboard.press("Control+Enter")
+    said(page, "1,500")
     page.reload()
     page.click("tbody tr")
     expect(page.get_by_role("textbox", name="echo")).to_have_value("Long work")
-    page.get_by_role("spinbutton").fill("1")
+    page.get_by_role("textbox", name="score").fill("1")
     page.keyboard.press("Enter")
     said(page, "Row 7 is corrected")
     work.lineage("run")
@@ -150,6 +164,37 @@ def test_one_item_of_a_list_is_corrected_on_a_phone(work, server, visit):
     page.get_by_text("Save", exact=True).click()
     said(page, "is corrected")
     assert page.locator("td[data-column=claim]").all_inner_texts() == ["wet", "cracked"]
+    assert page.locator("aside li").count() == 2
+    page.get_by_text("Undo all 2").click()  # its question is answered with no
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     work.lineage("run")
     assert sorted(work.text("everything").split()) == ["cracked", "wet"]
+
+
+def test_no_slip_of_the_hand_and_no_old_tab_decides_on_the_wrong_row(work, tickets, visit):
+    correct(work, "118", topic="idea")
+    redefine(work, "review=True", "review=True, where='row.id != \"5\"'")
+    work.lineage("run")
+    page, old = visit(TABLE), visit(TABLE)
+    pick(old, "7")
+    ids(page)
+    page.click("tbody tr")
+    expect(page.locator("aside")).to_have_attribute("data-id", "119")
+    page.keyboard.press("a")
+    expect(page.locator("aside")).to_have_attribute("data-id", "118")
+    page.keyboard.press("u")
+    said(page, "Row 119 is unreviewed again")
+    page.keyboard.press("ArrowDown")
+    page.get_by_text("Undo", exact=True).click()
+    page.get_by_text("Put the correction back").click()
+    said(page, "Row 118 is corrected again")
+    page.keyboard.type("Thank you, a usual answer")
+    assert "No version holds" in visit(TABLE + "&view=history").inner_text("main")
+    pick(page, "5")
+    assert "is left out" in page.inner_text("aside") and not page.locator("aside form").count()
+    work.write("tickets.csv", as_csv([row | {"body": "new"} if row["id"] == "7" else row for row in tickets]))
+    work.lineage("run")
+    old.keyboard.press("a")
+    said(old, "has changed since you saw it")
+    decided = {name: row["status"] for name, row in labels(work).items() if row["status"] != "unreviewed"}
+    assert decided == {"118": "corrected"}

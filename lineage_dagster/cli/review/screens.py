@@ -14,7 +14,7 @@ from lineage_dagster.project.project import Project
 from lineage_dagster.spec.address import Address
 from lineage_dagster.wording import did_you_mean
 
-_SCRIPTS = (*TABLE_SCRIPTS, "forms.js", "row_panel.js", "review.js")
+_SCRIPTS = (*TABLE_SCRIPTS, "forms.js", "row_keys.js", "row_panel.js", "review.js")
 
 
 class View(Named):

@@ -95,8 +95,9 @@ def _detail(held: HeldTable, named: Named, row: str, position: int = -1) -> dict
             for one in shown.images
         ],
     }
-    if not held.open:
-        return detail
+    closed = held.open and held.open.why_closed(row)
+    if closed or not held.open:
+        return detail | {"closed": closed}
     answer, conflict = held.open.answer(asked), held.open.conflict(asked)
     return detail | {
         "seen": {
@@ -104,6 +105,7 @@ def _detail(held: HeldTable, named: Named, row: str, position: int = -1) -> dict
             "request": held.open.seen(asked),
             "answer": answer.data.decode() if answer else "",
         },
+        "list": [table.rows.row(one)._asdict() for one in table.positions([asked])],
         "conflict": conflict and _as_json(conflict),
     }
 

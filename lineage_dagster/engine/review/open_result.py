@@ -37,6 +37,8 @@ class Conflict(NamedTuple):
     other: Side | None
     """What stands, for an overlap. Otherwise what the model wrote last."""
     is_overlap: bool
+    is_outdated: bool
+    """It was made on another question. Keeping it says that it holds for today's, overlap or not."""
     asked: list[Span]
     """How the request has changed since the edit."""
     can_revise: bool
@@ -96,24 +98,28 @@ class OpenResult:
         maker = self._maker
         if not (edit := maker.conflicts(self._states).get(row)):
             return None
-        if edit.action == "overlap":
-            standing, answer = self.edit(row), self.answer(row)
-            author = standing.written_by if standing else self.head.author if self.head else ""
-            other = Side(author, to_text(answer)) if answer else None
-            return Conflict(Side(edit.written_by, to_text(maker.value_of(edit))), other, True, [], False)
-        now = maker.basis(row)
+        now, is_overlap = maker.basis(row), edit.action == "overlap"
         requests = (
             stored_request(maker.content, edit.basis),
             stored_request(maker.content, now[0].digest, now),
         )
         asked = ["\n\n".join(map(text_of, one.messages)) for one in requests if one]
         return Conflict(
-            Side(edit.written_by, to_text(maker.words_in_force(edit))),
-            self._last_written_by_the_model(row),
-            False,
+            Side(
+                edit.written_by, to_text(maker.value_of(edit) if is_overlap else maker.words_in_force(edit))
+            ),
+            self._standing(row) if is_overlap else self._last_written_by_the_model(row),
+            is_overlap,
+            not maker.fits(row, [edit] if is_overlap else self._states[row].fits),
             word_diff(*asked) if len(set(asked)) == 2 else [],
-            not row and maker.step.model is not None and maker.can_revise,
+            not (row or is_overlap) and maker.step.model is not None and maker.can_revise,
         )
+
+    @property
+    def unpublished_rows(self) -> list[str]:
+        """Those with a correction that no version shows yet."""
+        edits, head = self._maker.edits(self._states).items(), self.head
+        return [row for row, edit in edits if row and head and not self._maker.is_shown(edit, head)]
 
     def decide(self, instruction: Instruction) -> list[str]:
         """Store it, and return the warnings. An edit of a conflict that its person saw settles that."""
@@ -149,6 +155,11 @@ class OpenResult:
         with suppress(Stop):  # a working copy that cannot be taken is the plan's to report
             self._intake.find()
         self._states = decision_states(self._intake.decisions)
+
+    def _standing(self, row: str) -> Side | None:
+        edit, answer = self.edit(row), self.answer(row)
+        author = edit.written_by if edit else self.head.author if self.head else ""
+        return Side(author, to_text(answer)) if answer else None
 
     def _last_written_by_the_model(self, row: str) -> Side | None:
         for version in itertools.islice(self._store.versions.history(self.address), _VERSIONS_SEARCHED):

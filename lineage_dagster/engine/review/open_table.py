@@ -54,8 +54,20 @@ class OpenTable(OpenResult):
     def answer(self, row: str = "") -> Value | None:
         return self._answers[row] if row in self._answers else super().answer(row)
 
+    def why_closed(self, row: str) -> str:
+        """Why nothing can be decided on this row, if that is so."""
+        if self._maker.has_row(asked := self.table.asked(row)):
+            return ""
+        is_there = asked in self._maker.input_table.positions
+        return f"Row {row} " + (
+            "is left out by `where`, so it has no answer." if is_there else "has left its source."
+        )
+
     def decide_row(self, row: str, instruction: Instruction) -> list[str]:
+        """Under `explode`, on the whole list that the row is an item of."""
         asked = self.table.asked(row)
+        if instruction.request != self.seen(asked):
+            raise Stop(f"Row {row} has changed since you saw it. Look at it again, and then decide.")
         return self.decide(
             replace(instruction, rows=[asked]) if instruction.accept else replace(instruction, row=asked)
         )
@@ -63,6 +75,8 @@ class OpenTable(OpenResult):
     def correct(self, row: str, cells: Mapping[int, str], shown: str, instruction: Instruction) -> list[str]:
         """Put typed cells, by column, into the answer that was `shown`, and store that as an edit."""
         asked, step = self.table.asked(row), self._step
+        if problem := self.why_closed(row):
+            raise Stop(problem)
         if not cells.keys() <= self._schemas.keys():
             raise UsageError("Only output cells can be corrected. The others are changed in their source.")
         try:

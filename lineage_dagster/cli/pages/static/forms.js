@@ -13,12 +13,21 @@ async function ask(url, posted) {
 }
 
 // A draft holds what it was typed on, too, so that saving it a week later merges as it should.
+// Each tab has its own, and leaves a copy for whoever comes after it is closed.
 const drafts = {
   key: (name) => JSON.stringify([document.body.dataset.project, name]),
-  read: (name) => JSON.parse(localStorage.getItem(drafts.key(name))),
-  write: (name, draft) => localStorage.setItem(drafts.key(name), JSON.stringify(draft)),
-  // Another tab may have written its own since.
-  forget: (name, draft) => JSON.stringify(drafts.read(name)) === JSON.stringify(draft) && localStorage.removeItem(drafts.key(name)),
+  copies: (name) => Object.keys(localStorage).filter((key) => key.startsWith(drafts.key(name))).sort(),
+  read: (name) => JSON.parse(sessionStorage.getItem(drafts.key(name)) ?? localStorage.getItem(drafts.copies(name).at(-1))),
+  write(name, draft, before) {
+    drafts.forget(name, before);
+    sessionStorage.setItem(drafts.key(name), JSON.stringify(draft));
+    localStorage.setItem(drafts.key(name) + Date.now(), JSON.stringify(draft));
+  },
+  forget(name, draft) {
+    const isIt = (storage, key) => storage.getItem(key) === JSON.stringify(draft);
+    if (isIt(sessionStorage, drafts.key(name))) sessionStorage.removeItem(drafts.key(name));
+    for (const key of drafts.copies(name)) if (isIt(localStorage, key)) localStorage.removeItem(key);
+  },
 };
 
 function fieldsOf(form, button) {
@@ -36,9 +45,14 @@ function tell(form, state, ...content) {
 function keepDraft(form) {
   const name = form.dataset.draft;
   const draft = drafts.read(name);
-  form.addEventListener("input", () => drafts.write(name, fieldsOf(form)));
-  if (!draft || draft.edit === fieldsOf(form).edit) return;
-  for (const [field, value] of Object.entries(draft)) form.elements[field].value = value;
+  const isUnsaved = draft && draft.edit !== fieldsOf(form).edit;
+  for (const [field, value] of Object.entries(isUnsaved ? draft : {})) form.elements[field].value = value;
+  let last = draft;
+  form.addEventListener("input", () => {
+    drafts.write(name, fieldsOf(form), last);
+    last = fieldsOf(form);
+  });
+  if (!isUnsaved) return drafts.forget(name, draft);
   const discard = Object.assign(document.createElement("button"), { type: "button", textContent: "Discard it" });
   discard.addEventListener("click", () => {
     drafts.forget(name, fieldsOf(form));

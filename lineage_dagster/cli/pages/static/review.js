@@ -47,6 +47,7 @@ function Unpublished({ table: { asset, partition }, count }) {
 const said = document.querySelector("#said");
 said.textContent = sessionStorage.getItem("said");
 said.hidden = !said.textContent;
+said.dataset.state = said.textContent === "Saved." ? "current" : "out of date"; // there were warnings
 sessionStorage.removeItem("said");
 
 const tableBox = document.querySelector("div.table");

@@ -1,6 +1,5 @@
 // The selected row beside its table: its cells to correct, its prompt and its source.
 "use strict";
-const KEYS = { "↑ ↓": "move", e: "correct", Enter: "save", a: "accept", u: "undo", Esc: "back", "/": "find" };
 
 // `table` is the data of the table's element: its asset, its partition and where a row is asked for.
 function RowPanel({ table, page, row, move, select, update, narrow }) {
@@ -10,10 +9,12 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
   const [wish, setWish] = useState(null); // a key that was pressed before its row had come
   const form = useRef();
   const isSaving = useRef(false);
+  const justAccepted = useRef(null); // the row, until its person moves on from the next one
   const detail = loaded?.row.position === row?.position ? loaded : null;
   const draftName = row && [table.asset, table.partition, row.id];
   const draft = detail?.seen && drafts.read(draftName);
   const isOpen = Object.keys(page.controls).length > 0;
+  const items = detail?.list?.length > 1 ? detail.list : null;
   const toRows = () => document.querySelector("table.rows").focus({ preventScroll: true });
   const fail = (error) => say({ state: "failed", text: error.message });
   const read = () => ask(`${table.row}&${new URLSearchParams({ row: row.id, position: row.position })}`);
@@ -25,7 +26,7 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
 
   useLayoutEffect(() => {
     let isWanted = true;
-    if (row) read().then((found) => isWanted && show(found), fail);
+    if (row) read().then((found) => isWanted && show(found), (error) => (setWish(null), fail(error)));
     return () => (isWanted = false);
   }, [row?.position, page.query]);
 
@@ -34,15 +35,23 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
     document.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
   }, [detail?.row.position]);
 
+  useLayoutEffect(() => {
+    const accepted = justAccepted.current;
+    if (accepted && !accepted.hasMovedOn) return void (accepted.hasMovedOn = true);
+    justAccepted.current = null;
+    say(null);
+  }, [row?.position]);
+
   async function decide(fields, done) {
     if (isSaving.current) return false;
+    justAccepted.current = null;
     isSaving.current = true;
     try {
       const answer = await ask("row", { asset: table.asset, partition: table.partition, row: row.id, ...fields });
       setLoaded(answer.detail);
       update(answer.rows, answer.outline);
       const isClean = !answer.warnings.length && !answer.detail.conflict;
-      say({ state: isClean ? "current" : "out of date", text: isClean ? `Row ${row.id} ${done}.` : answer.warnings.join(" ") });
+      say({ state: isClean ? "current" : "out of date", text: isClean ? `${items && !fields.cells ? `The list of row` : `Row`} ${row.id} ${done}.` : answer.warnings.join(" ") });
       return answer;
     } catch (error) {
       fail(error);
@@ -56,12 +65,12 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
   // They have now been told, and see the row as it is, so what they typed goes onto that.
   function showAfterRefusal(found) {
     show(found);
-    if (draft) drafts.write(draftName, { ...drafts.read(draftName), ...found.seen });
+    if (draft) drafts.write(draftName, { ...drafts.read(draftName), ...found.seen }, drafts.read(draftName));
   }
 
   function type(change) {
     const before = drafts.read(draftName) ?? { ...detail.seen, cells: {}, message: "" };
-    drafts.write(draftName, { ...before, ...change, cells: { ...before.cells, ...change.cells } });
+    drafts.write(draftName, { ...before, ...change, cells: { ...before.cells, ...change.cells } }, before);
     redraw({});
   }
 
@@ -89,50 +98,55 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
   const resolve = (how, done) => decide({ ...detail.seen, resolve: how, message: draft?.message ?? "" }, done);
   const actions = {
     correct: () => form.current?.querySelector("input, select, textarea").focus(),
-    undo: () => canUndo && resolve("drop", "is back to the model's answer"),
+    async undo() {
+      if (!canUndo || (items && !confirm(`This undoes the decisions on all ${items.length} items of this list.`))) return;
+      const cells = Object.fromEntries(Object.keys(page.controls).map((column) => [column, row.cells[column]]));
+      const wasCorrected = row.marks.includes("edited") && !items;
+      const answer = await resolve("drop", wasCorrected ? "is back to the model's answer" : "is unreviewed again");
+      const redo = () => decide({ ...answer.detail.seen, cells }, "is corrected again");
+      if (answer && wasCorrected) say((told) => ({ ...told, redo }));
+    },
     async accept() {
       if (Object.keys(draft?.cells ?? {}).length) return fail(new Error("Save or discard what you typed first."));
-      const answer = await decide({ base: detail.seen.base, accept: true, message: draft?.message ?? "" }, "is accepted");
+      const answer = await decide({ ...detail.seen, accept: true, message: draft?.message ?? "" }, "is accepted");
       if (answer) drafts.forget(draftName, draft);
-      if (answer && !answer.warnings.length) move(1);
+      if (!answer || answer.warnings.length) return;
+      justAccepted.current = { position: row.position };
+      move(1);
     },
   };
 
   useLayoutEffect(() => {
+    if (wish && !row) setWish(null);
     if (!wish || !detail) return;
     setWish(null);
+    if (!detail.seen) return;
     // A decision waits for no row but the one that was on the screen, as it was.
     const isAsSeen = JSON.stringify(wish.row) === JSON.stringify(detail.row);
     if (wish.action === "correct" || isAsSeen) actions[wish.action]();
-  }, [wish, detail]);
+  }, [wish, detail, !row]);
 
-  useLayoutEffect(() => {
-    function onKey(event) {
-      const { target, key } = event;
-      const isTyping = target.matches("input, select, textarea");
-      const isInPanel = form.current?.contains(target);
-      const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
-      const wishFor = (action) => row && isOpen && (() => setWish({ action, row }));
-      const step = (way) => () => (toRows(), move(way));
-      let act;
-      if (key === "Escape") act = isTyping ? toRows : () => select(null);
-      else if (key === "Enter" && isInPanel && isTyping) act = !event.shiftKey && !event.isComposing && (() => form.current.requestSubmit());
-      else if (target.type === "search") act = (key === "ArrowDown" || key === "Enter") && step(1);
-      else if (key === "Enter") act = !target.matches("button, a, summary, input") && wishFor("correct");
-      else if (!isTyping && !hasModifier) {
-        const find = () => document.querySelector("input[type=search]").focus();
-        const [down, up] = [step(1), step(-1)];
-        act = { ArrowDown: down, j: down, ArrowUp: up, k: up, "/": find, e: wishFor("correct"), a: wishFor("accept"), u: wishFor("undo") }[key];
-      }
-      if (!act) return;
-      event.preventDefault();
-      act();
-    }
-    document.addEventListener("keydown", onKey);
-    return () => document.removeEventListener("keydown", onKey);
+  useRowKeys({
+    isBusy: () => isSaving.current || wish !== null,
+    toRows,
+    close: () => select(null),
+    save: () => form.current.requestSubmit(),
+    move: (way) => (toRows(), move(way)),
+    ...(row && isOpen && {
+      correct: () => setWish({ action: "correct", row }),
+      accept: () => setWish({ action: "accept", row }),
+      undo() {
+        // Accepting has moved on, and it is that acceptance which is meant.
+        const meant = page.rows.find((one) => one.position === justAccepted.current?.position);
+        if (justAccepted.current && !meant) return;
+        if (meant) select(meant.position);
+        setWish({ action: "undo", row: meant ?? row });
+      },
+    }),
   });
 
-  const notice = said?.text && html`<p class="notice" role="status" data-state=${said.state}>${said.text}</p>`;
+  const notice = said?.text && html`<p class="notice" role="status" data-state=${said.state}>${said.text}
+    ${said.redo && html`<button class="link" onClick=${said.redo}>Put the correction back</button>`}</p>`;
   if (!row) {
     return html`<aside class="empty">${notice}<p class="quiet">Pick a row to ${isOpen ? "accept or correct it" : "read it whole"}.</p><${Keys} isOpen=${isOpen} /></aside>`;
   }
@@ -142,10 +156,13 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
       <button aria-label="Close" onClick=${() => select(null)}>×</button>
     </div>
     ${notice}
+    ${detail?.closed && html`<p class="notice">${detail.closed}</p>`}
+    ${items && html`<p class="quiet">It is one of ${items.length} items in one answer, which is accepted or undone as a whole.</p>
+      <ul>${items.map((item) => html`<li dir="auto">${Object.keys(page.controls).map((column) => item.cells[column]).join(" · ")}</li>`)}</ul>`}
     ${detail?.conflict && html`<${RowConflict} conflict=${detail.conflict} resolve=${resolve} />`}
     ${detail?.seen && html`<form ref=${form} key=${row.position} onSubmit=${save}>
       ${Object.entries(page.controls).map(
-        ([column, control]) => html`<label>${page.columns[column]}
+        ([column, control]) => html`<label>${page.columns[column]}${control.kind === "json" && " (as JSON)"}
           <${Control} ...${control} value=${draft?.cells[column] ?? row.cells[column]} change=${(text) => type({ cells: { [column]: text } })} />
         </label>`,
       )}
@@ -153,8 +170,8 @@ function RowPanel({ table, page, row, move, select, update, narrow }) {
       <p class="controls">
         <button class="primary">Save</button>
         ${draft && html`<button type="button" onClick=${discard}>Discard</button><span class="quiet">Not saved yet</span>`}
-        ${!draft && row.marks.includes("unreviewed") && html`<button type="button" onClick=${actions.accept}>Accept</button>`}
-        ${!draft && canUndo && !detail.conflict && html`<button type="button" onClick=${actions.undo}>Undo</button>`}
+        ${!draft && row.marks.includes("unreviewed") && html`<button type="button" onClick=${actions.accept}>Accept${items && ` all ${items.length}`}</button>`}
+        ${!draft && canUndo && !detail.conflict && html`<button type="button" onClick=${actions.undo}>Undo${items && ` all ${items.length}`}</button>`}
       </p>
     </form>`}
     ${detail && html`<${RowSource} page=${page} detail=${detail} narrow=${narrow} />`}
@@ -174,7 +191,8 @@ function Control({ kind, choices, value, change }) {
     return html`<select value=${value} onInput=${onInput}>${options.map((one) => html`<option value=${one}>${one || "(empty)"}</option>`)}</select>`;
   }
   if (kind === "text" || kind === "json") return html`<textarea class=${kind} dir="auto" value=${value} onInput=${onInput} />`;
-  return html`<input type=${kind === "date" ? "date" : "number"} step=${kind === "number" ? "any" : 1} value=${value} onInput=${onInput} />`;
+  // A browser's number field drops a comma, and would turn 1,5 into 15.
+  return html`<input type=${kind === "date" ? "date" : "text"} inputmode=${kind === "integer" ? "numeric" : "decimal"} value=${value} onInput=${onInput} />`;
 }
 
 function Words({ spans }) {
@@ -184,7 +202,8 @@ function Words({ spans }) {
 
 function RowConflict({ conflict, resolve }) {
   return html`<div class="conflict">
-    <p>${conflict.is_overlap ? "Two people corrected this row in different ways." : "What this row asks has changed since it was corrected."}</p>
+    ${conflict.is_overlap && html`<p>Two people corrected this row in different ways.</p>`}
+    ${conflict.is_outdated && html`<p>What this row asks has changed since it was corrected.</p>`}
     ${conflict.asked.length > 0 && html`<h4>The request</h4><${Words} spans=${conflict.asked} />`}
     <div class="sides">
       ${conflict.other && html`<div><h4>By ${conflict.other.author}</h4><${Words} spans=${conflict.other_words} /></div>`}
@@ -210,9 +229,4 @@ function RowSource({ page, detail, narrow }) {
     ${detail.prompt.map(([role, text]) => html`<h4>${role === "user" ? "Prompt" : role}</h4><pre>${text}</pre>`)}
     ${detail.page && html`<p><a href=${detail.page[1]}>Open ${detail.page[0]}</a></p>`}
     ${detail.trail && html`<p><a href=${detail.trail}>Follow this row back to its sources</a></p>`}`;
-}
-
-function Keys({ isOpen }) {
-  const keys = Object.entries(KEYS).filter(([, what]) => isOpen || ["move", "find"].includes(what));
-  return html`<p class="quiet keys">${keys.map(([key, what]) => html`<span><kbd>${key}</kbd> ${what}</span> `)}</p>`;
 }
