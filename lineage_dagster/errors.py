@@ -52,6 +52,10 @@ class FileInUse(DataError):
     """A file cannot be replaced just now, as when Excel has it open."""
 
 
+class StoreAway(StoreError):
+    """The store cannot be reached or written just now, as in a restart or on a full disk."""
+
+
 class Outrun(StoreError):
     """Another run has decided or published since this one looked, so its result is to be made again."""
 

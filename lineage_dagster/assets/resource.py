@@ -49,6 +49,7 @@ class LineageResource(dg.ConfigurableResource[RunSession]):
         tags = {**run.tags, SHARED_CAPS_TAG: shares_caps_with(instance, run)} if run and instance else {}
         with RunSession(settings_of(self, tags), run.run_id if run else None) as session:
             if run and instance:
+                session.store.lease.announce_run()
                 adopt_partitions(session.store, instance)
             if context.log and not (run and is_from_command(run)):
                 for warning in session.store.database.warnings:

@@ -1,6 +1,8 @@
-"""The verbs that move and audit a store."""
+"""The verbs that move, audit and prune a store."""
 
+import itertools
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +19,7 @@ from lineage_dagster.cli.common import (
 )
 from lineage_dagster.cli.output import echo
 from lineage_dagster.cli.run import listener
-from lineage_dagster.wording import counted
+from lineage_dagster.wording import counted, listed
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
@@ -105,6 +107,8 @@ def verify(work: "StoredWork", expect: str | None, as_json: bool) -> None:
         for line in audit.problems + audit.blanked:
             echo(line[0].upper() + line[1:])
         checked = f"{counted(audit.values, 'value')} and {counted(audit.records, 'record')}"
+        if audit.pruned:
+            echo(f"Pruned, and so not checked: {counted(audit.pruned, 'value')} of earlier versions")
         echo(f"{checked} are intact; {counted(len(audit.problems), 'problem')}\nhead {audit.head}")
         if expect is None:
             note(
@@ -115,8 +119,45 @@ def verify(work: "StoredWork", expect: str | None, as_json: bool) -> None:
         raise SystemExit(1)
 
 
+@click.command(epilog=example("prune", "prune --keep-versions 5 --older-than 90d --yes"))
+@click.option(
+    "--keep-versions", type=click.IntRange(1), default=1, metavar="N", help="Keep each result's last N."
+)
+@click.option("--older-than", metavar="AGE", help="Keep all that is younger, as in 90d.")
+@click.option("--answers", is_flag=True, help="Also remove the paid answers that nothing kept rests on.")
+@click.option("--yes", is_flag=True, help="Remove it. Without this, nothing changes.")
+@with_store
+def prune(work: "StoredWork", keep_versions: int, older_than: str | None, answers: bool, yes: bool) -> None:
+    """Say what earlier versions hold that nothing needs, and remove it with --yes."""
+    pruning = work.prune(
+        keep_versions,
+        older_than,
+        answers=answers,
+        remove=yes,
+        on_wait=lambda runs: note(f"Waiting for {counted(runs, 'run')} to end."),
+    )
+    if pruning.spared_answers:
+        note("Warning: a batch is waiting, so every answer is kept. Run to collect it, and prune again.")
+    if not (pruning.values or pruning.records or pruning.pieces):
+        echo("There is nothing to prune.")
+        return
+    for address, versions in itertools.groupby(
+        sorted(pruning.versions, key=attrgetter("address", "number")), lambda one: one.address
+    ):
+        echo(f"{address}: version {listed(version.number for version in versions)}")
+    bought = pruning.answers
+    echo(
+        f"{'Removed' if yes else 'This would remove'} {pruning.size / 1000:,.0f} kB: "
+        f"the content of {counted(len(pruning.versions), 'earlier version')}"
+        + f", and {counted(bought.calls, 'answer')} that cost {bought.cost}"
+        * bool(bought.calls)
+    )
+    if not yes:
+        note("Nothing was changed. Add --yes to remove it for good, in every namespace.")
+
+
 def _traces(number: int) -> str:
     return f"{counted(number, 'trace')}, " if number else ""
 
 
-VERBS = [export, import_, merge, verify]
+VERBS = [export, import_, merge, verify, prune]

@@ -41,6 +41,11 @@ class MakerResult:
     spans: list[Span] = field(default_factory=list)
     revises: str = ""
     took_in: str = ""
+    trail: Value | None = None
+    """Where `entries` leaves out the rows that are as they were, all of them."""
+    unchanged_answers: Sequence[str] = ()
+    """The accepted answers of those rows."""
+    made_under: str = ""
     drawing: str = ""
     """A task's graph."""
 

@@ -17,6 +17,7 @@ from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.store import Store
 
 SECONDS_BETWEEN_REPORTS = 5.0
+SECONDS_FOR_LAST_ANSWERS = 30
 
 
 class Session:
@@ -77,10 +78,11 @@ class Session:
                 take(self.loop.wait(result, SECONDS_BETWEEN_REPORTS, report))
         return attempts
 
-    async def call_until_accepted(self, attempts: Attempts, meter: Meter) -> None:
+    async def call_until_accepted(self, attempts: Attempts, meter: Meter, may_wait: bool = True) -> None:
+        """Unless it may wait, raises `ClaimedElsewhere` if another run is making its first call."""
         if self._may_call(attempts):
-            for call, take in attempts.calls():
-                take(await self.answer_source.result(call, meter))
+            for number, (call, take) in enumerate(attempts.calls()):
+                take(await self.answer_source.result(call, meter, may_wait or number > 0))
 
     def _may_call(self, attempts: Attempts) -> bool:
         if self.settings.mode == "replay" and not attempts.entries:

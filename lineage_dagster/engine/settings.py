@@ -6,12 +6,15 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from importlib import metadata
 from pathlib import Path
 
 import dotenv
 
 from lineage_dagster.errors import UsageError
 from lineage_dagster.files.text import read_text
+
+RELEASE = metadata.version("lineage-dagster")
 
 _PROJECT_MARKERS = ("pyproject.toml", "workspace.yaml")
 

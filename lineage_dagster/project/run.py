@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from lineage_dagster.assets import private_api
+from lineage_dagster.assets.execution.across_runs import looking_ahead
 from lineage_dagster.assets.resource import tags_of
 from lineage_dagster.assets.run_tags import COMMAND, LAUNCHER_TAG, SHARED_CAPS_TAG, TAG_PREFIX
 from lineage_dagster.assets.scheduling.due import RunPlan
@@ -34,7 +35,8 @@ def run(project: "Project", run_plan: RunPlan, listener: Listener) -> list[StepR
             status = "edited" if planned.state is State.EDITED else "current"
             reports.append(StepReport(address, status, ", ".join(reasons(planned)), saved=planned.saved))
             listener.step(reports[-1])
-    return reports + launch(project, run_plan.graph, pending, listener)
+    with looking_ahead(project.session, project.assets, run_plan.graph, pending):
+        return reports + launch(project, run_plan.graph, pending, listener)
 
 
 def launch(

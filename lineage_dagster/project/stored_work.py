@@ -1,7 +1,7 @@
 """The verbs that need only a store, as in a folder that holds traces and no definitions."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -10,8 +10,9 @@ from lineage_dagster.engine.history.blame import Blame, blame
 from lineage_dagster.engine.history.describe import Description, provenance
 from lineage_dagster.engine.history.diff import Diff, diff
 from lineage_dagster.engine.history.log import Log, log
-from lineage_dagster.engine.history.since import Differing, against, changed_since
+from lineage_dagster.engine.history.since import Differing, against, changed_since, time_ago
 from lineage_dagster.engine.makers.map.keyed_table import KeyedTable
+from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.row_filter import RowFilter
 from lineage_dagster.spec.template_sandbox import Row
@@ -21,6 +22,7 @@ from lineage_dagster.store.bundle.export import gather
 from lineage_dagster.store.bundle.format import Bundle, write_bundle
 from lineage_dagster.store.bundle.merge import Merge, import_bundle
 from lineage_dagster.store.lookup import find_value, find_version
+from lineage_dagster.store.prune import Pruning, Rules, prune, what_would_go
 from lineage_dagster.store.records import Version
 from lineage_dagster.store.verify import Audit, verify
 
@@ -50,6 +52,22 @@ class StoredWork:
                 f"the head digest is not {expect}: history was added to, cut or rewritten since"
             )
         return audit
+
+    def prune(
+        self,
+        keep_versions: int = 1,
+        older_than: str | None = None,
+        *,
+        answers: bool = False,
+        remove: bool = False,
+        on_wait: Callable[[int], None] = lambda runs: None,
+    ) -> Pruning:
+        """What nothing needs any more, in every namespace."""
+        since = time_ago(older_than or "")
+        if older_than is not None and not since:
+            raise UsageError("--older-than takes an age in minutes, hours, days or weeks, such as 90d.")
+        rules = Rules(max(keep_versions, 1), since, answers)
+        return prune(self.store, rules, on_wait) if remove else what_would_go(self.store, rules)
 
     def show(
         self, address: Address, name: str | None = None, row: str | Sequence[str] = "", where: str = ""

@@ -22,7 +22,8 @@ class RowFilter:
         self.expression = expression.strip()
         try:
             self._evaluate = _sandbox.compile_expression(self.expression, undefined_to_none=False)
-            names = meta.find_undeclared_variables(_sandbox.parse(f"{{{{ {self.expression} }}}}"))
+            self.tree = _sandbox.parse(f"{{{{ {self.expression} }}}}")
+            names = meta.find_undeclared_variables(self.tree)
         except jinja2.TemplateSyntaxError as error:
             raise UsageError(
                 f'`{expression}` is no expression: {error.message}. Write one like "{_EXAMPLE}".'

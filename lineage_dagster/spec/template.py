@@ -81,6 +81,10 @@ class Template:
     def reads_as_mapping(self, name: str, partitions: Collection[str]) -> bool:
         return any(mapping_use.in_template(tree, name, partitions) for tree in self._trees.values())
 
+    @property
+    def trees(self) -> Collection[nodes.Template]:
+        return self._trees.values()
+
     def reloaded(self) -> "Template":
         return Template(self._role, self._given, self._base_dir)
 

@@ -9,6 +9,7 @@ from lineage_dagster.store.content import Content
 from lineage_dagster.store.database import Database
 from lineage_dagster.store.decisions import Decisions
 from lineage_dagster.store.keyed_records import KeyedRecords
+from lineage_dagster.store.lease import Lease
 from lineage_dagster.store.traces import Traces
 from lineage_dagster.store.versions import Versions
 
@@ -24,9 +25,11 @@ class Store:
         self.budgets = Budgets(self.database)
         self.keyed_records = KeyedRecords(self.database, namespace)
         self.claims = Claims(self.database, self.keyed_records)
+        self.lease = Lease(self.database)
         self.decisions = Decisions(self.database, namespace)
         self.versions = Versions(self.database, namespace, self.decisions)
         self.traces = Traces(self.database, namespace)
 
     def close(self) -> None:
+        self.lease.close()
         self.database.close()

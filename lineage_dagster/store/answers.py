@@ -87,7 +87,7 @@ class Answers:
             return [None] * len(keys)
         wanted = {"digests": list({answer.reply for answer in answers.values()})}
         replies = {
-            digest: Reply.from_bytes(unpacked(digest, data, compressed))
+            digest: Reply.from_bytes(unpacked(connection, digest, data, compressed))
             for digest, data, compressed in connection.execute(self._replies, wanted).all()
             if data is not None
         }

@@ -21,12 +21,14 @@ class Budgets:
         self, run: str, more: Use, most_calls: int | None = None, most_nanodollars: int | None = None
     ) -> tuple[bool, Use]:
         """Add to a run's use unless that passes a cap. Returns whether it did, and the use before."""
+        return self._database.patiently(self._add, run, more, (most_calls, most_nanodollars))
+
+    def _add(self, run: str, more: Use, caps: tuple[int | None, int | None]) -> tuple[bool, Use]:
         columns = schema.budgets.c
         with self._database.writing(lock=f"budget {run}") as connection:
             row = connection.execute(sa.select(columns.calls, columns.nanodollars).filter_by(run=run)).first()
             before = Use(*row or ())
             after = Use(before.calls + more.calls, before.nanodollars + more.nanodollars)
-            caps = (most_calls, most_nanodollars)
             fits = all(cap is None or used <= cap for used, cap in zip(after, caps, strict=True))
             if fits:
                 upsert(connection, schema.budgets, {"run": run, **after._asdict()})

@@ -59,9 +59,22 @@ class Claims:
                 if holder in batches
             }
 
+    def made_live(self, keys: Sequence[str]) -> set[str]:
+        """Those of the calls that a live run is making just now."""
+        columns = schema.claims.c
+        with self._database.reading() as connection:
+            claimed = sa.select(columns.key).where(columns.ends >= self._database.now(connection))
+            return set(connection.scalars(claimed)).intersection(keys)
+
     def begin(self, batch: Batch, keys: Sequence[str], values: Iterable[Value]) -> bool:
         """Claim all these calls for a batch, or none if any has been claimed or answered meanwhile."""
         with self._database.writing(lock="claims") as connection:
+            columns = schema.claims.c
+            is_lapsed_call = (columns.ends < self._database.now(connection)) & columns.key.in_(
+                sa.bindparam("keys", expanding=True)
+            )
+            for some in slices(keys):
+                connection.execute(schema.claims.delete().where(is_lapsed_call), {"keys": some})
             for table, some in itertools.product((schema.claims, schema.choices), slices(keys)):
                 if connection.execute(sa.select(table.c.key).where(table.c.key.in_(some)).limit(1)).first():
                     return False

@@ -9,13 +9,11 @@ import sqlalchemy as sa
 from lineage_dagster.errors import StoreError
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store import limits, schema
+from lineage_dagster.store import limits, pieces, schema
 from lineage_dagster.store.database import Database, batches, insert_new
 from lineage_dagster.store.records import Entry, Record, Version, trail_entries
 
 R = TypeVar("R", bound=Record)
-
-_COMPRESS_FROM_BYTES = 16_384
 
 
 class Content:
@@ -29,7 +27,13 @@ class Content:
     def value(self, digest: str) -> Value:
         value = self.find_value(digest)
         if value is None:
-            raise StoreError(f"The value {short(digest)} is blanked or missing. `lineage verify` says which.")
+            with self._database.reading() as connection:
+                is_pruned = connection.scalar(schema.pruned.select().filter_by(digest=digest))
+            raise StoreError(
+                f"The value {short(digest)} was pruned, so only the record of its version is left."
+                if is_pruned
+                else f"The value {short(digest)} is blanked or missing. `lineage verify` says which."
+            )
         return value
 
     def find_value(self, digest: str | None) -> Value | None:
@@ -41,9 +45,9 @@ class Content:
         with self._database.reading() as connection:
             for batch in batches(list(digests)):
                 query = schema.values.select().where(schema.values.c.digest.in_(batch))
-                for digest, kind, compressed, data in connection.execute(query):
+                for digest, kind, compressed, data in connection.execute(query).all():
                     if data is not None:
-                        values[digest] = Value(kind, unpacked(digest, data, compressed), digest)
+                        values[digest] = Value(kind, unpacked(connection, digest, data, compressed), digest)
         return values
 
     def record(self, kind: type[R], digest: str | None) -> R | None:
@@ -71,13 +75,13 @@ class Content:
 def put_content(connection: sa.Connection, values: Iterable[Value], records: Iterable[Record] = ()) -> None:
     unique = {value.digest: value for value in values}
     insert_new(connection, schema.limits, limits.rows_for(unique.values()))
-    large = [digest for digest, value in unique.items() if len(value.data) >= _COMPRESS_FROM_BYTES]
+    large = [digest for digest, value in unique.items() if len(value.data) >= pieces.COMPRESS_FROM_BYTES]
     for batch in batches(large):  # worth a query to avoid compressing and sending them again
         for held in connection.scalars(
             sa.select(schema.values.c.digest).where(schema.values.c.digest.in_(batch))
         ):
             del unique[held]
-    insert_new(connection, schema.values, map(_value_row, unique.values()))
+    insert_new(connection, schema.values, (pieces.packed(connection, unique[one]) for one in sorted(unique)))
     insert_new(
         connection,
         schema.records,
@@ -94,18 +98,12 @@ def parsed(kind: type[R], digest: str, body: str) -> R:
     return record
 
 
-def unpacked(digest: str, data: bytes, compressed: bool) -> bytes:
+def unpacked(connection: sa.Connection, digest: str, data: bytes, compressed: bool) -> bytes:
     try:
-        return zlib.decompress(data) if compressed else data
+        return pieces.unpacked(connection, data, compressed)
     except zlib.error:
         raise _damaged("value", digest) from None
 
 
 def _damaged(what: str, digest: str) -> StoreError:
     return StoreError(f"The {what} {short(digest)} in the store is damaged. Run `lineage verify`.")
-
-
-def _value_row(value: Value) -> dict[str, object]:
-    compress = len(value.data) >= _COMPRESS_FROM_BYTES
-    data = zlib.compress(value.data, 1) if compress else value.data
-    return {"digest": value.digest, "kind": value.kind, "compressed": compress, "data": data}

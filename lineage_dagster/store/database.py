@@ -1,8 +1,9 @@
 """Connections and transactions that behave the same on SQLite and Postgres."""
 
 import threading
+import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,43 +11,71 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from lineage_dagster.errors import StoreError
-from lineage_dagster.store import migrations
-from lineage_dagster.store.sqlite import fetch_misplaced, network_warning, sqlite_engine
+from lineage_dagster.errors import StoreAway, StoreError
+from lineage_dagster.store import migrations, schema
+from lineage_dagster.store import sqlite as sqlite_file
 
 T = TypeVar("T")
+
+PATIENCE_SECONDS = 120.0
+_SECONDS_BETWEEN_TRIES = 0.25
+_MAY_PASS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
+_FIXES = {
+    "SQLITE_FULL": "Make room on its disk.",
+    "SQLITE_READONLY": "It can only be read here. Work in a copy that you can write to.",
+    "SQLITE_CORRUPT": "If it was copied or put back, follow `Back up and restore` in docs/deploying.md.",
+}
 
 
 class Database:
     def __init__(self, url: str | Path) -> None:
         parsed = sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else _parsed(url)
-        self.name = parsed.set(query={}).render_as_string(hide_password=True)
+        self.name, path = (
+            parsed.set(query={}).render_as_string(hide_password=True),
+            Path(str(parsed.database)),
+        )
         self._is_sqlite = parsed.get_backend_name() == "sqlite"
-        self._engine = sqlite_engine(parsed) if self._is_sqlite else _postgres_engine(parsed)
-        self.warnings = list(fetch_misplaced(url)) if isinstance(url, Path) else []
-        self.warnings += network_warning(Path(str(parsed.database))) if self._is_sqlite else []
+        is_read_only = self._is_sqlite and sqlite_file.is_read_only(path)
+        if is_read_only:
+            self._engine = sqlite_file.read_only_engine(path)
+        else:
+            self._engine = sqlite_file.sqlite_engine(parsed) if self._is_sqlite else _postgres_engine(parsed)
+        self.warnings = list(sqlite_file.fetch_misplaced(url)) if isinstance(url, Path) else []
+        self.warnings += sqlite_file.network_warning(path) if self._is_sqlite else []
+        self.outages: dict[int, str] = {}
+        """By thread, why its work is waiting for the store."""
         # SQLite's own wait polls, so this process's writers queue here instead.
-        self._writer = threading.Lock() if self._is_sqlite else nullcontext()
+        self._writer = threading.RLock() if self._is_sqlite else nullcontext()
+        self._file: sqlite_file.StoreFile | None = None
+        self._rescued: Path | None = None
+        self._has_given_up = threading.Event()
         try:
-            with self.reading() as connection:
-                behind = migrations.pending(connection, self.name)
-            if behind:
-                with self.writing(lock="migration") as connection:
-                    if not self._is_sqlite and len(behind) == len(migrations.MIGRATIONS):
-                        _check_encoding(connection, self.name)
-                    migrations.migrate(connection, self.name)
+            self._migrate(is_read_only)
         except StoreError:
             self.close()
             raise
+        if self._is_sqlite and path.is_file() and not is_read_only:
+            self._file = sqlite_file.StoreFile(path)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
+        self._rescue_if_gone()
         with self._explained(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """For reading, with nothing that others commit meanwhile."""
+        with self.reading() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
             yield connection
 
     @contextmanager
     def writing(self, lock: str | None = None) -> Iterator[sa.Connection]:
         """One transaction. Those that name the same `lock` run one at a time."""
+        self._rescue_if_gone()
         with self._writer, self._explained(), self._engine.begin() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -55,16 +84,96 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
             yield connection
 
+    @contextmanager
+    def writing_alone(self) -> Iterator[sa.Connection]:
+        """One transaction, beside which others can only read."""
+        with self.writing(lock="claims") as connection:
+            if not self._is_sqlite:
+                connection.exec_driver_sql(f"LOCK {', '.join(schema.metadata.tables)} IN EXCLUSIVE MODE")
+            yield connection
+
+    def patiently(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Try again and again while the store is away. Once one has waited in vain, nobody else does."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        try:
+            while True:
+                try:
+                    return work(*arguments)
+                except StoreAway as error:
+                    self.outages[threading.get_ident()] = str(error)
+                    if time.monotonic() > deadline or self._has_given_up.wait(_SECONDS_BETWEEN_TRIES):
+                        self._has_given_up.set()
+                        raise
+        finally:
+            self.outages.pop(threading.get_ident(), None)
+
+    def check_in_place(self) -> None:
+        """What has been paid for may still go into a rescued store, and nothing else."""
+        self._rescue_if_gone()
+        if self._file and self._rescued:
+            raise StoreError(
+                f"The store {self._file.path} was deleted or replaced while it was in use. "
+                f"All its answers are saved in {self._rescued}. Once nothing is running, "
+                "put that back as `Back up and restore` in docs/deploying.md says."
+            )
+
+    def now(self, connection: sa.Connection) -> float:
+        """By the one clock that all of the store's users share."""
+        if self._is_sqlite:
+            return time.time()
+        return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
+
+    def shrink(self) -> None:
+        """Give back the room of what was deleted, and with it every trace of that."""
+        with self.reading() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            if self._is_sqlite:
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+            else:
+                connection.exec_driver_sql(f"VACUUM FULL {', '.join(schema.metadata.tables)}")
+
     def close(self) -> None:
+        self._has_given_up.set()
         self._engine.dispose()
+        if self._file:
+            self._file.close()
+
+    def _migrate(self, is_read_only: bool) -> None:
+        with self.reading() as connection:
+            behind = migrations.pending(connection, self.name)
+            if behind and is_read_only:
+                self._engine = sqlite_file.scratch_copy(connection)
+        if behind:
+            with self.writing(lock="migration") as connection:
+                if not self._is_sqlite and len(behind) == len(migrations.MIGRATIONS):
+                    _check_encoding(connection, self.name)
+                migrations.migrate(connection, self.name)
+        if behind and is_read_only:
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA query_only = ON")
+
+    def _rescue_if_gone(self) -> None:
+        if self._file and not self._rescued and self._file.is_gone:
+            with self._writer:
+                if not self._rescued:
+                    copy, old = self._file.rescue(), self._engine
+                    self._engine = sqlite_file.sqlite_engine(sa.URL.create("sqlite", database=str(copy)))
+                    self._rescued = copy
+                    old.dispose()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except sa.exc.DBAPIError as error:
-            cause = str(error.orig).strip().partition("\n")[0]
-            raise StoreError(f"Cannot use the store {self.name}: {cause}. Check LINEAGE_STORE.") from None
+            cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
+            code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+            is_away = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+            kind = StoreAway if code in _MAY_PASS or (is_away and not self._is_sqlite) else StoreError
+            raise kind(
+                f"Cannot use the store {self.name}: {cause}. {_FIXES.get(code, 'Check LINEAGE_STORE.')}"
+            ) from None
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:

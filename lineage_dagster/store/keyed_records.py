@@ -107,6 +107,14 @@ class DynamicPartitions(KeyedRecord):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Imported(KeyedRecord):
+    """A namespace's last import, after which any of its calls may have another answer."""
+
+    KIND = "imported"
+    KEY: ClassVar[str] = digest("imported", None)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reading(KeyedRecord):
     """What was first made of a document's bytes. Another release of its library might read them otherwise."""
 

@@ -17,8 +17,8 @@ def _format_1(connection: sa.Connection) -> None:
 
 def _format_2(connection: sa.Connection) -> None:
     """Records also gain fields and kinds, which a reader of format 1 would call damage."""
-    schema.claims.create(connection, checkfirst=True)
-    schema.limits.create(connection, checkfirst=True)
+    for table in (schema.claims, schema.limits, schema.pieces, schema.pruned):
+        table.create(connection, checkfirst=True)
     values, start = schema.values.c, limits.SETTINGS_START
     may_be_settings = sa.or_(
         values.compressed, sa.func.substr(values.data, 1, len(start)) == sa.literal(start, sa.LargeBinary)

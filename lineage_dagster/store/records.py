@@ -190,6 +190,8 @@ class Version(Record):
     """The value that it is a revision of."""
     took_in: str = added_later(str)
     """The edit that was in force, if this or an earlier revision was made from it."""
+    made_under: str = added_later(str)
+    """For a table, the release and the store's last import. Its rows may be skipped while both hold."""
     failed_rows: int = 0
     author: str
     run: str

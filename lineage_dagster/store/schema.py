@@ -30,10 +30,18 @@ values = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=True),  # NULL once blanked
 )
 
+# A large value's row lists its pieces, which other values may share.
+pieces = sa.Table(
+    "lineage_pieces", metadata, _key("digest"), sa.Column("data", sa.LargeBinary, nullable=False)
+)
+
 records = sa.Table("lineage_records", metadata, _key("digest"), _text("kind"), _text("body"))
 
 # Content that is linked to but was never brought here, so that `verify` does not call it removed.
 left_out = sa.Table("lineage_left_out", metadata, _key("digest"))
+
+# What earlier versions link to and a person has pruned.
+pruned = sa.Table("lineage_pruned", metadata, _key("digest"))
 
 choices = sa.Table("lineage_choices", metadata, _key("key"), _key("namespace"), _text("record"))
 
@@ -85,7 +93,7 @@ budgets = sa.Table(
     sa.Column("nanodollars", sa.BigInteger, nullable=False),
 )
 
-# The calls that are on their way. A batch's claim has no end.
+# The calls that are on their way, and the runs that are alive. A batch's claim has no end.
 claims = sa.Table(
     "lineage_claims", metadata, _key("key"), _text("holder"), sa.Column("ends", sa.Float, nullable=True)
 )

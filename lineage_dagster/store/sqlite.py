@@ -1,15 +1,17 @@
 """What is particular to a store in a SQLite file."""
 
+import os
 import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
-from lineage_dagster.errors import StoreError
+from lineage_dagster.errors import StoreAway, StoreError
 
 _LOCK_WAIT_SECONDS = 60
 _NETWORK_FILE_SYSTEMS = (
@@ -24,6 +26,58 @@ _NETWORK_FILE_SYSTEMS = (
     "fuse.sshfs",
     "fuse.gluster",
 )
+
+
+class StoreFile:
+    """Holds the file open, so that all that is in it can still be read if it is deleted."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._identity = path.absolute(), path.stat()
+        self._connection = sqlite3.connect(path, check_same_thread=False, timeout=_LOCK_WAIT_SECONDS)
+        self._connection.execute("PRAGMA schema_version").close()  # which opens its log too
+
+    @property
+    def is_gone(self) -> bool:
+        try:
+            return not os.path.samestat(self._identity, os.stat(self.path))
+        except OSError:
+            return True
+
+    def rescue(self) -> Path:
+        copy = self.path.with_name(f"rescued-{uuid.uuid4().hex[:8]}.db")
+        try:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            self._connection.execute("VACUUM INTO ?", [str(copy)])
+        except (OSError, sqlite3.Error) as error:
+            raise StoreAway(f"The store {self.path} is gone, and no copy can be saved: {error}.") from None
+        return copy
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def is_read_only(path: Path) -> bool:
+    return path.is_file() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+
+
+def read_only_engine(path: Path) -> sa.Engine:
+    """Without a log beside it nobody is writing, and SQLite need not create one."""
+    how = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    return sa.create_engine(
+        "sqlite://",
+        poolclass=sa.QueuePool,
+        creator=lambda: sqlite3.connect(
+            f"{path.absolute().as_uri()}?{how}", uri=True, isolation_level=None, check_same_thread=False
+        ),
+    )
+
+
+def scratch_copy(connection: sa.Connection) -> sa.Engine:
+    """In memory, for a store of an earlier format that cannot be migrated where it lies."""
+    copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    original: Any = connection.connection.driver_connection
+    original.backup(copy)
+    return sa.create_engine("sqlite://", poolclass=sa.StaticPool, creator=lambda: copy)
 
 
 def sqlite_engine(url: sa.URL) -> sa.Engine:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from lineage_dagster.spec.hashing import digest, digest_bytes, short
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store import Store, schema
+from lineage_dagster.store import Store, pieces, schema
 from lineage_dagster.store.reachability import Checked, Reach
 from lineage_dagster.store.records import Answer, Decision, Record
 from lineage_dagster.store.traces import Exchange, TraceEnd
@@ -25,17 +25,18 @@ class Audit:
     blanked: list[str]
     values: int
     records: int
+    pruned: int
+    """How many values of earlier versions a person has removed."""
 
 
 def verify(store: Store) -> Audit:
-    with store.database.reading() as connection:
-        # Pointers first: content is only ever added, so a run in progress cannot look like damage.
+    with store.database.snapshot() as connection:  # so that a run or a prune cannot look like damage
         pointers = {table: list(connection.execute(table.select()).mappings()) for table in _POINTERS}
-        # Parts before names, as a trace gets its name before its first part.
         parts = list(connection.execute(schema.trace_parts.select()))
         traces = list(connection.execute(schema.traces.select()))
         left_out = set(connection.scalars(schema.left_out.select()))
         sound, altered = _rehash(connection)
+        pruned = set(connection.scalars(schema.pruned.select()))
         chosen_keys = set(connection.scalars(sa.select(schema.choices.c.key)))
         indexed_parts = set(connection.scalars(sa.select(schema.trace_parts.c.record)))
 
@@ -64,7 +65,12 @@ def verify(store: Store) -> Audit:
         )
 
     problems = [f"the {what} {described(item)} was altered" for item, what in altered.items()]
-    accounted_for = left_out | altered.keys() | sound.blanked.keys()
+    pruned &= reach.absent.keys()
+    if pruned:  # what was pruned once may have been stored again, and be needed now
+        current = Reach(sound, history=False)
+        current.follow([row["record"] for row in pointers[schema.heads]], "the store")
+        pruned -= current.absent.keys()
+    accounted_for = left_out | pruned | altered.keys() | sound.blanked.keys()
     problems += [f"{described(item)} was removed" for item in reach.absent if item not in accounted_for]
     problems += _pointer_problems(pointers, sound)
     problems += [
@@ -85,6 +91,7 @@ def verify(store: Store) -> Audit:
         blanked=[f"the value {described(item)} is blanked" for item in sound.blanked],
         values=len(sound.all_values),
         records=len(sound.all_records),
+        pruned=len(pruned),
     )
 
 
@@ -102,7 +109,7 @@ def _rehash(connection: sa.Connection) -> tuple[Checked, dict[str, str]]:
             sound.blanked[name] = kind
             continue
         try:
-            data = zlib.decompress(data) if compressed else data
+            data = pieces.unpacked(connection, data, compressed)
             is_intact = digest_bytes(kind, data) == name
         except zlib.error:
             is_intact = False

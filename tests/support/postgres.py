@@ -24,7 +24,7 @@ def find_binaries():
 
 @contextmanager
 def cluster(binaries):
-    """Yields a function that makes a new database and returns its URL."""
+    """Yields a function that makes a new database and returns its URL. It has `stopped()` too."""
     user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="lineage-pg-") as folder:
@@ -43,8 +43,22 @@ def cluster(binaries):
             connection.close()
             return f"postgresql://test@127.0.0.1:{port}/{name}"
 
+        def start():
+            run(
+                "pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start"
+            )
+
+        @contextmanager
+        def stopped():
+            run("pg_ctl", "-m", "fast", "stop")
+            try:
+                yield
+            finally:
+                start()
+
         run("initdb", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
+        start()
+        new_database.stopped = stopped
         try:
             yield new_database
         finally:

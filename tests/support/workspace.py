@@ -80,7 +80,7 @@ class Workspace:
     def lineage(self, *arguments, status=0):
         """Run the command in this process. It must end with this status, and never with a traceback."""
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
+        assert status in (result.exit_code, None), result.output
         return result
 
     def edit(self, key, text, *arguments, status=0):

@@ -8,6 +8,7 @@ import dagster as dg
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
 from lineage_dagster.assets.dynamic_partitions import record_partitions
+from lineage_dagster.assets.execution.across_runs import gated, may_start_early
 from lineage_dagster.assets.execution.lost_store import lost_results
 from lineage_dagster.assets.run_tags import SPLIT_UPDATE_TAG
 from lineage_dagster.assets.scheduling.due import plan_run
@@ -111,10 +112,11 @@ class RunScope:
             if self._may_start_early(key) and (self._may_wait | self._follows_other_runs).isdisjoint(own)
             for address in own
         ]
-        parents = {parent for node in candidates for parent in node.parents}
-        gated = {parent for parent in parents if assets.asset(assets.keys[parent.asset]).has_blocking_check}
         return LookAhead(
-            session, [address for own in addresses.values() for address in own], candidates, gated
+            session,
+            [address for own in addresses.values() for address in own],
+            candidates,
+            gated(assets, candidates),
         )
 
     @cached_property
@@ -138,10 +140,7 @@ class RunScope:
         return self.assets.addresses_in(self._run, key)
 
     def _may_start_early(self, key: dg.AssetKey) -> bool:
-        step = self.assets.step(key)
-        if step is None or step.always_runs:
-            return False
-        return not (self.assets.asset(key).definition.op.pool or self._is_instructed(key))
+        return may_start_early(self.assets, key) and not self._is_instructed(key)
 
     def _is_instructed(self, key: dg.AssetKey) -> bool:
         return bool(

@@ -2,16 +2,15 @@
 
 import dagster as dg
 
+from lineage_dagster.assets.execution.across_runs import of_its_command
 from lineage_dagster.assets.execution.run_scope import RunScope
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.outcome import Outcome
 from lineage_dagster.engine.run.look_ahead import LookAhead
-from lineage_dagster.engine.session import Session
+from lineage_dagster.engine.session import SECONDS_FOR_LAST_ANSWERS, Session
 from lineage_dagster.engine.settings import Settings
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.steps.base import Step
-
-_SECONDS_FOR_LAST_ANSWERS = 30
 
 
 class RunSession(Session):
@@ -33,12 +32,13 @@ class RunSession(Session):
 
     def produce(self, context: dg.AssetExecutionContext, step_run: StepRun[Step]) -> Outcome:
         scope = self.scope(context)
-        self._ahead = self._ahead or scope.look_ahead()
+        if not (ahead := self._ahead or of_its_command(context.run)):
+            ahead = self._ahead = scope.look_ahead()
         try:
-            return self._ahead.produce(
-                scope.assets.node(context.asset_key, step_run.address.partition), step_run
+            return ahead.produce(
+                self, scope.assets.node(context.asset_key, step_run.address.partition), step_run
             )
         except BaseException as error:
             # A failure can strand calls that were started ahead. Ctrl-C must not wait for them.
-            self.shutdown_grace_seconds = _SECONDS_FOR_LAST_ANSWERS if isinstance(error, Exception) else 0
+            self.shutdown_grace_seconds = SECONDS_FOR_LAST_ANSWERS if isinstance(error, Exception) else 0
             raise

@@ -2,11 +2,13 @@
 
 import asyncio
 import math
+from collections.abc import Sequence
+from functools import partial
 
 from lineage_dagster.engine.calls.event_loop import Batcher
 from lineage_dagster.engine.calls.meter import Meter
 from lineage_dagster.engine.calls.sent import Sent
-from lineage_dagster.errors import NoAnswer, Stop
+from lineage_dagster.errors import NoAnswer, Stop, StoreAway
 from lineage_dagster.providers.budget import Budget
 from lineage_dagster.providers.client import Client
 from lineage_dagster.providers.throttle import Throttle
@@ -15,12 +17,18 @@ from lineage_dagster.spec.request import Call
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.store import Store
 from lineage_dagster.store.answers import Answered, NewAnswer
+from lineage_dagster.wording import counted
 
 _MAY_BE_BILLED = Spend.of_call(0, 0, None)
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 CallResult = tuple[Answered, bool] | NoAnswer
 """An answer and whether this step paid for it, or why none came."""
+
+
+class ClaimedElsewhere(Exception):
+    """Another run is making this call."""
 
 
 class AnswerSource:
@@ -28,18 +36,34 @@ class AnswerSource:
 
     def __init__(self, store: Store, run: str, budget: Budget) -> None:
         self._run, self.budget, self._is_closing = run, budget, False
-        self._content = store.content
+        self._store = store
         self._throttles: dict[tuple[object, ...], Throttle] = {}
-        self._lookups = Batcher(store.answers.chosen)
-        self._commits = Batcher(store.answers.add)
+        patiently = store.database.patiently
+        self._lookups: Batcher[str, Answered | None] = Batcher(partial(patiently, store.answers.chosen))
+        self._claims: Batcher[str, Answered | bool] = Batcher(partial(patiently, self._claim))
+        self._commits: Batcher[NewAnswer, Answered] = Batcher(partial(patiently, store.answers.add))
+        self._waiting, self._has_lost_answers = 0, False
         self._clients: dict[Model, Client] = {}
         self._in_flight: dict[str, asyncio.Task[tuple[Answered, bool]]] = {}
 
     async def stored(self, call: Call) -> Answered | None:
         return await self._lookups.submit(call.key)
 
-    async def answer(self, call: Call, meter: Meter) -> tuple[Answered, bool]:
+    async def answer(self, call: Call, meter: Meter, may_wait: bool = True) -> tuple[Answered, bool]:
         """The chosen answer, and whether this meter paid. Equal calls in flight share one answer."""
+        while True:
+            try:
+                return await self._shared(call, meter)
+            except ClaimedElsewhere:
+                if not may_wait:
+                    raise
+            self._waiting += 1
+            try:
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            finally:
+                self._waiting -= 1
+
+    async def _shared(self, call: Call, meter: Meter) -> tuple[Answered, bool]:
         if self._is_closing:
             raise Stop("The run has ended.")
         if shared := self._in_flight.get(call.key):
@@ -48,9 +72,9 @@ class AnswerSource:
         task.add_done_callback(lambda _: self._forget(call.key))
         return await asyncio.shield(task)
 
-    async def result(self, call: Call, meter: Meter) -> CallResult:
+    async def result(self, call: Call, meter: Meter, may_wait: bool = True) -> CallResult:
         try:
-            return await self.answer(call, meter)
+            return await self.answer(call, meter, may_wait)
         except NoAnswer as error:
             return error
 
@@ -63,45 +87,74 @@ class AnswerSource:
         for task in abandoned:
             task.cancel()
         await asyncio.gather(*abandoned, return_exceptions=True)
-        await self._lookups.drain()
-        await self._commits.drain()
+        for batcher in (self._commits, self._claims, self._lookups):
+            await batcher.drain()
         for throttle in self._throttles.values():
             throttle.close()
         for client in self._clients.values():
             await client.close()
 
     def pauses(self) -> list[str]:
-        """Which models are held back by their rate limits just now, in words."""
+        """What holds calls back just now, in words."""
         waits = {
             name: throttle.seconds_to_resume for (_, name, *_), throttle in list(self._throttles.items())
         }
-        return [
+        said = [
             f"{name} is paused by its rate limit for {math.ceil(left)} s"
             for name, left in waits.items()
             if left
         ]
+        said += [f"another run is making {counted(self._waiting, 'call')} for it"] * bool(self._waiting)
+        outages = set(self._store.database.outages.copy().values())
+        return said + [
+            f"no call is made, and answers are held, until the store is back. {one}" for one in outages
+        ]
 
     def _forget(self, key: str) -> None:
         task = self._in_flight.pop(key)
+        self._store.lease.finish(key)
         if not task.cancelled():
             task.exception()  # all who waited may be gone; asyncio would log it as lost
 
     async def _stored_or_called(self, call: Call, meter: Meter) -> tuple[Answered, bool]:
-        # Another process may have bought it since the step looked.
-        if answered := await self.stored(call):
-            return answered, False
+        while self._store.database.outages:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        if self._has_lost_answers:
+            raise StoreAway(
+                "The store has stayed away, so no more calls are made. Run again when it is back."
+            )
+        found = await self._claims.submit(call.key)
+        if isinstance(found, Answered):
+            return found, False
+        if not found:
+            raise ClaimedElsewhere
         model = call.request.settings.model
         completion, seed = await self.client(model).complete(
             call, lambda: meter.pay(model.name, _MAY_BE_BILLED)
         )
         answer = Sent.of(call, seed).answered(model, completion, self._run)
         meter.pay(answer.model, answer.spend)
-        return await self._commits.submit(NewAnswer(call.request.values, answer, completion.reply)), True
+        try:
+            return await self._commits.submit(NewAnswer(call.request.values, answer, completion.reply)), True
+        except StoreAway as error:
+            self._has_lost_answers = True
+            raise StoreAway(
+                f"{error} It stayed away, so the answers that were in flight are lost. "
+                "All earlier ones are stored."
+            ) from None
+
+    def _claim(self, keys: Sequence[str]) -> list[Answered | bool]:
+        """For each call its answer, if another run has bought it by now, or else whether it is ours."""
+        held = self._store.lease.take(keys)
+        return [
+            found or key not in held
+            for key, found in zip(keys, self._store.answers.chosen(keys), strict=True)
+        ]
 
     def client(self, model: Model) -> Client:
         if model not in self._clients:
             # A provider's limits are on the model, whatever its seed or temperature.
             limited = (model.base_url, model.name, model.requests_per_minute, model.tokens_per_minute)
             throttle = self._throttles.setdefault(limited, Throttle(model))
-            self._clients[model] = Client(model, self.budget, throttle, self._content)
+            self._clients[model] = Client(model, self.budget, throttle, self._store.content)
         return self._clients[model]

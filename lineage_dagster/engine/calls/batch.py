@@ -74,6 +74,7 @@ class BatchCalls:
         while True:
             pending = [key for key in self._calls if key not in results]
             held = await asyncio.to_thread(self._store.claims.batches_holding, pending)
+            live = await asyncio.to_thread(self._store.claims.made_live, pending if may_send else [])
             stored = zip(pending, await asyncio.to_thread(self._store.answers.chosen, pending), strict=True)
             results |= {
                 key: (answered, answered.answer.digest in self._meter.collected)
@@ -81,11 +82,10 @@ class BatchCalls:
                 if answered
             } | self._errors
             waiting = {batch.key: batch for key, batch in held.items() if key not in results}
-            unsent = [
-                self._calls[key] for key in pending if may_send and key not in results and key not in held
-            ]
-            if not (waiting or unsent):
+            wanted = [key for key in pending if may_send and key not in results and key not in held]
+            if not (waiting or wanted):
                 return results
+            unsent = [self._calls[key] for key in wanted if key not in live]
             has_moved = await self._despite_errors(self._advance(waiting.values(), unsent))
             if not has_moved:
                 await asyncio.sleep(pause)

@@ -49,24 +49,31 @@ def _differing(old: Mapping[Address, Version | None], new: Mapping[Address, Vers
     return [pair for pair in pairs if (pair.old and pair.old.value) != (pair.new and pair.new.value)]
 
 
+def time_ago(age: str) -> str | None:
+    """None for anything but an age such as `2d`."""
+    if not (found := _AGE.fullmatch(age.strip().lower())):
+        return None
+    then = datetime.now(UTC) - timedelta(**{_UNITS[found[2]]: int(found[1])})
+    return then.isoformat(timespec="milliseconds")
+
+
 def _time_of(store: Store, moment: str) -> str:
     asset, is_version, name = moment.partition("@")
     if is_version:
         return find_version(store, Address(asset), name).created
-    if age := _AGE.fullmatch(moment):
-        time = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-    elif re.fullmatch("[0-9a-f]{12,64}", moment):
+    if then := time_ago(moment):
+        return then
+    if re.fullmatch("[0-9a-f]{12,64}", moment):
         versions = (
             version for address in store.versions.heads() for version in store.versions.history(address)
         )
         if version := next((one for one in versions if one.digest.startswith(moment)), None):
             return version.created
         raise UsageError(f"No version starts with {moment}. `lineage log KEY` lists them.")
-    else:
-        try:
-            time = datetime.fromisoformat(moment)
-        except ValueError:
-            raise UsageError(
-                "--since takes KEY@VERSION, a time in UTC such as 2026-03-01T09:00, or an age such as 2d."
-            ) from None
+    try:
+        time = datetime.fromisoformat(moment)
+    except ValueError:
+        raise UsageError(
+            "--since takes KEY@VERSION, a time in UTC such as 2026-03-01T09:00, or an age such as 2d."
+        ) from None
     return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat(timespec="milliseconds")

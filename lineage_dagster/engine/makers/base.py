@@ -141,6 +141,7 @@ class Maker(ABC, Generic[S]):
         self, result: MakerResult, decisions: Sequence[Decision], trail: Value | None = None
     ) -> Version:
         accepted = {entry.record for entry in result.entries if entry.kind in _DECISIVE and not entry.problem}
+        accepted.update(result.unchanged_answers)
         models = ", ".join(sorted({writer.model for writer in result.writers}))
         return Version(
             **self.address._asdict(),
@@ -163,6 +164,7 @@ class Maker(ABC, Generic[S]):
             spans=result.spans,
             revises=result.revises,
             took_in=result.took_in,
+            made_under=result.made_under,
             failed_rows=result.failed_rows,
             author=models or result.author or "Python",
             run=self.session.run,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +10,7 @@ from lineage_dagster.engine.changes import Change, FileChanged
 from lineage_dagster.engine.decisions import States
 from lineage_dagster.engine.makers.base import Maker
 from lineage_dagster.engine.outcome import MakerResult
+from lineage_dagster.engine.settings import RELEASE
 from lineage_dagster.errors import DataError
 from lineage_dagster.files.text import Decoder, write_atomically
 from lineage_dagster.spec.hashing import digest, short
@@ -18,9 +18,6 @@ from lineage_dagster.spec.steps.file import FileStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import Decision
 from lineage_dagster.wording import abridged
-
-_RELEASE = metadata.version("lineage-dagster")  # another may read the same bytes differently
-
 
 S = TypeVar("S", bound=FileStep, covariant=True)
 
@@ -47,15 +44,15 @@ class SourceMaker(Maker[S]):
         fingerprint, value = self._fingerprint, self._read()
         if fingerprint and fingerprint == self.step.fingerprint(self.address.partition):
             with suppress(DataError):  # it only saves time
-                write_atomically(self._note, f"{_RELEASE} {fingerprint} {value.digest}".encode())
+                write_atomically(self._note, f"{RELEASE} {fingerprint} {value.digest}".encode())
         return value
 
     @cached_property
     def _is_as_last_read(self) -> bool:
-        """Whether the same bytes were read before, and gave the head."""
+        """Whether this release has read the same bytes before, and they gave the head."""
         if not (self.head and self._fingerprint and self._note.is_file()):
             return False
-        return self._note.read_bytes() == f"{_RELEASE} {self._fingerprint} {self.head.value}".encode()
+        return self._note.read_bytes() == f"{RELEASE} {self._fingerprint} {self.head.value}".encode()
 
     @cached_property
     def _fingerprint(self) -> str | None:

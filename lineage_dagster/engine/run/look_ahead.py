@@ -16,6 +16,7 @@ from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import Link
 
 STEPS_AT_ONCE = 32
+_MOST_OUTCOMES_HELD = 128
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
@@ -64,8 +65,8 @@ class LookAhead:
                 self._readers[parent].append(node)
         self._unchecked = candidates
 
-    def produce(self, node: Node, step_run: StepRun[Any]) -> Outcome:
-        """The outcome of a step whose turn has come, which proves that its parents are done."""
+    def produce(self, session: Session, node: Node, step_run: StepRun[Any]) -> Outcome:
+        """The outcome of a step whose turn has come in this session's run, so that its parents are done."""
         with self._lock:
             self._waiting.pop(node.address, None)
             early = self._started.pop(node.address, None)
@@ -75,8 +76,8 @@ class LookAhead:
                     news += edge.addresses[:1] if edge not in self._loaded else ()
                     self._loaded[edge] = given
             self._finished(news)
-        outcome = (early and self._take(early, step_run)) or produce(self._session, step_run)
-        outcome = up_to_date(self._session, outcome)
+        outcome = (early and self._take(early, step_run, session.run)) or produce(session, step_run)
+        outcome = up_to_date(session, outcome)
         with self._lock:
             self._made(node.address, outcome.value)
         return outcome
@@ -85,7 +86,7 @@ class LookAhead:
         with self._lock:
             self._waiting.clear()
 
-    def _take(self, early: _Early, step_run: StepRun[Any]) -> Outcome | None:
+    def _take(self, early: _Early, step_run: StepRun[Any], run: str) -> Outcome | None:
         """What was made early, if it was made from the inputs that the step has now been given."""
         while not early.ended.wait(_SECONDS_BETWEEN_LOOKS):
             if progress := early.progress:
@@ -97,8 +98,10 @@ class LookAhead:
         if _content(early.step_run.links) != _content(step_run.links):
             return None
         step_run.warnings.extend(early.step_run.warnings)
+        if isinstance(early.result, Outcome) and early.result.has_taken_copy and run != self._session.run:
+            return None  # a saved edit has to name the run that publishes it
         if isinstance(early.result, Outcome):
-            draft = replace(early.result.draft, inputs=step_run.links)
+            draft = replace(early.result.draft, inputs=step_run.links, run=run)
             return replace(
                 early.result, draft=draft, meter=step_run.meter, warnings=step_run.warnings, step_run=step_run
             )
@@ -139,7 +142,7 @@ class LookAhead:
 
     def _next(self) -> _Early | None:
         with self._lock:
-            while self._ready:
+            while self._ready and len(self._started) < _MOST_OUTCOMES_HELD:
                 if node := self._waiting.pop(self._ready.popleft().address, None):
                     self._started[node.address] = _Early(node)
                     return self._started[node.address]

@@ -103,7 +103,7 @@ def _outcome(maker: Maker[Step], decisions: Sequence[Decision]) -> Outcome:
             f"{miss} for {maker.address}: {why if maker.head else 'it has no stored version'}. "
             "Run it with LINEAGE_MODE=auto, or import a newer bundle."
         ) from None
-    trail = [trail_value(result.entries)] if result.entries else []
+    trail = [result.trail or trail_value(result.entries)] if result.entries else []
     draft = maker.draft(result, decisions, *trail)
     if result.edit:
         changes = [Decided(result.edit)]
@@ -115,7 +115,7 @@ def _outcome(maker: Maker[Step], decisions: Sequence[Decision]) -> Outcome:
     return Outcome(
         draft,
         replace(
-            result, entries=failures, values=[]
+            result, entries=failures, values=[], unchanged_answers=()
         ),  # a table's are large, and it may wait long for its turn
         [result.value, *trail, *result.values, *maker.step.parts.values(), *read],
         step_run.meter,

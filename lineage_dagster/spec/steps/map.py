@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from lineage_dagster.errors import DefinitionError
 from lineage_dagster.files.names import column_name
+from lineage_dagster.spec.columns_read import columns_read
 from lineage_dagster.spec.row_filter import RowFilter
 from lineage_dagster.spec.steps.explode import Explosion
 from lineage_dagster.spec.steps.prompt import PromptStep
@@ -122,6 +123,12 @@ class MapStep(PromptStep):
         return super().extra_parts | (
             {"keep_across": ", ".join(self.keep_across)} if self.keep_across else {}
         )
+
+    @cached_property
+    def columns_read(self) -> set[str] | None:
+        """By its templates and by `where`. None if that may be any."""
+        trees = [tree for template in self.templates for tree in template.trees]
+        return columns_read([*trees, self.where.tree] if self.where else trees, ROW)
 
     def cells_of(self, answer: bytes | None) -> list[Any]:
         """Empty for no answer, or for a correction that was written under another schema."""

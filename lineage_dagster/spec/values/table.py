@@ -100,6 +100,15 @@ def table_bytes(columns: list[str], rows: Iterable[Sequence[Any]], types: Mappin
     return data.getvalue()
 
 
+def lines_of(data: bytes) -> list[bytes]:
+    """A table's header, and then each of its rows."""
+    return data.split(b"\n")[:-1]
+
+
+def from_lines(lines: Iterable[bytes]) -> bytes:
+    return b"\n".join(itertools.chain(lines, [b""]))
+
+
 def csv_lines(rows: Iterable[Sequence[Any]], write_cell: Callable[[Any], str]) -> str:
     """Quoted here, as the `csv` module's rules differ between Python releases."""
     return "".join([(",".join([_quoted(write_cell(cell)) for cell in row]) or '""') + "\n" for row in rows])

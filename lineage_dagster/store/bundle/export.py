@@ -23,6 +23,7 @@ _OWNED_BY_A_NAMESPACE = (
     "target",
     "partitions",
     "batch",
+    "imported",
 )
 
 
@@ -83,7 +84,7 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
                 bundle.choices[key] = record
         blank = sa.select(schema.values.c.digest, schema.values.c.kind).where(schema.values.c.data.is_(None))
         blanked = {name: kind for name, kind in connection.execute(blank) if name in reach.wanted_by}
-        excused = set(connection.scalars(schema.left_out.select())) | blanked.keys()
+        excused = {*connection.scalars(sa.union(schema.left_out.select(), schema.pruned.select())), *blanked}
 
     damaged = [name for name in reach.absent if name not in excused]
     damaged += [name for name, item in reach.values.items() if digest_bytes(item.kind, item.data) != name]

@@ -14,6 +14,7 @@ from lineage_dagster.errors import StoreError, UsageError
 from lineage_dagster.files.text import has_conflict_markers, write_atomically
 from lineage_dagster.spec.hashing import canonical_json, digest, ordered_json, short
 from lineage_dagster.spec.values.value import Value
+from lineage_dagster.store import pieces
 from lineage_dagster.store.reachability import Checked
 from lineage_dagster.store.records import Record, Version
 
@@ -111,14 +112,13 @@ def _files_of(bundle: Bundle) -> dict[str, bytes]:
     # Results get files of their own, so that a reviewer can read them.
     results = {record.value for record in content.all_records.values() if isinstance(record, Version)}
     files, values = (
-        {},
+        dict[str, bytes](),
         [{"digest": name, "kind": kind, "blanked": True} for name, kind in content.blanked.items()],
     )
     for name, value in content.all_values.items():
         line: dict[str, Any] = {"digest": name, "kind": value.kind}
         if name in results or value.kind == "table":
-            line["file"] = f"results/{name[:24]}{_SUFFIXES[value.kind]}"
-            files[line["file"]] = value.data
+            line |= _in_files(value, files)
         elif value.kind == "bytes":
             line["base64"] = base64.b64encode(value.data).decode()
         else:
@@ -137,6 +137,16 @@ def _files_of(bundle: Bundle) -> dict[str, bytes]:
         "choices.jsonl": _lines({"key": key, "record": record} for key, record in bundle.choices.items()),
         "left_out.jsonl": _lines(bundle.left_out),
     }
+
+
+def _in_files(value: Value, files: dict[str, bytes]) -> dict[str, Any]:
+    """A large one goes in pieces, so that a small change makes a small diff."""
+    cut, suffix = pieces.cut(value), _SUFFIXES[value.kind]
+    names = [
+        f"results/{pieces.name_of(piece) if len(cut) > 1 else value.digest[:24]}{suffix}" for piece in cut
+    ]
+    files.update(zip(names, cut, strict=True))
+    return {"files": names} if len(cut) > 1 else {"file": names[0]}
 
 
 def _read_file(bundle: Bundle, name: str, data: bytes, files: dict[str, bytes]) -> None:
@@ -167,6 +177,8 @@ def _read_file(bundle: Bundle, name: str, data: bytes, files: dict[str, bytes]) 
 def _data_of(line: dict[str, Any], files: dict[str, bytes]) -> bytes:
     if "file" in line:
         return files[line["file"]]
+    if "files" in line:
+        return b"".join(files[name] for name in line["files"])
     if "base64" in line:
         return base64.b64decode(line["base64"])
     return str(line["content"] if line["kind"] == "text" else ordered_json(line["content"])).encode()

@@ -1,5 +1,6 @@
 """Merge a bundle into a namespace, in one transaction."""
 
+import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from lineage_dagster.store.bundle.format import Bundle, damaged, read_bundle
 from lineage_dagster.store.bundle.unite import United, standing_edits, unite
 from lineage_dagster.store.content import put_content
 from lineage_dagster.store.database import insert_new, upsert
-from lineage_dagster.store.keyed_records import DynamicPartitions
+from lineage_dagster.store.keyed_records import DynamicPartitions, Imported
 from lineage_dagster.store.reachability import Reach
 from lineage_dagster.store.records import Answer, Decision, Version
 from lineage_dagster.store.rename import move, new_names
@@ -249,6 +250,9 @@ def _apply(store: Store, connection: sa.Connection, bundle: Bundle, merge: Merge
     insert_new(connection, schema.choices, shared)
     for key, record in merge.choices.items():
         upsert(connection, schema.choices, {"key": key, "namespace": namespace, "record": record})
+    if merge.choices or merge.heads or merge.decisions:
+        put_content(connection, [], [mark := Imported(key=Imported.KEY, run=str(uuid.uuid4()))])
+        upsert(connection, schema.choices, {"key": mark.key, "namespace": namespace, "record": mark.digest})
     for address, made in merge.decisions.items():
         store.decisions.replace(connection, address, [decision.digest for decision in made])
     for trace in merge.traces:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
+from lineage_dagster.engine.calls.answers import ClaimedElsewhere
 from lineage_dagster.engine.calls.recovery import Attempts
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.session import SECONDS_BETWEEN_REPORTS, Session
@@ -30,25 +31,31 @@ class RowCalls:
     def run(self, questions: Iterator[Attempts], take: Callable[[Attempts], None]) -> None:
         """Hand each question's attempts to `take`. After an error, the calls in flight still finish."""
 
-        async def worker(questions: Iterator[Attempts]) -> None:
+        put_off: list[Attempts] = []  # another run is at them
+
+        async def worker(questions: Iterator[Attempts], may_wait: bool) -> None:
             try:
                 while not (self._error or self._is_hopeless) and (attempts := next(questions, None)):
-                    await self._session.call_until_accepted(attempts, self._step_run.meter)
-                    take(attempts)
-                    self._count(attempts)
+                    try:
+                        await self._session.call_until_accepted(attempts, self._step_run.meter, may_wait)
+                    except ClaimedElsewhere:
+                        put_off.append(attempts)
+                    else:
+                        take(attempts)
+                        self._count(attempts)
             except Exception as error:
                 self._error = self._error or error
 
         async def all_workers() -> None:
             first = next(questions)
             if is_worth_caching(first.question.first_call):  # the others then find its start in the cache
-                await worker(iter([first]))
+                await worker(iter([first]), may_wait=True)
                 rest = questions
             else:
                 rest = itertools.chain([first], questions)
-            await asyncio.gather(
-                *(worker(rest) for _ in range(min(self._step_run.step.concurrency, self._total)))
-            )
+            workers = range(min(self._step_run.step.concurrency, self._total))
+            for waiting, may_wait in ((rest, False), (iter(put_off), True)):
+                await asyncio.gather(*(worker(waiting, may_wait) for _ in workers))
 
         self._session.loop.wait(all_workers(), SECONDS_BETWEEN_REPORTS, self._report)
         if self._error:

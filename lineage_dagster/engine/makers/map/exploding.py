@@ -90,7 +90,7 @@ class ExplodingMaker(MapMaker):
             for row, line in zip(rows, asked.rows, strict=True):
                 answer = step.answer_in(line[first:rest]).plain()
                 items = zip(self._ids(row, answer, states), self._explosion.items(answer), strict=True)
-                for name, item in items if row in results.answers else [(row, None)]:
+                for name, item in items if results.is_answered(row) else [(row, None)]:
                     inputs = (name if n == id_index else cell for n, cell in enumerate(line[:first]))
                     yield [*inputs, *self._explosion.cells(answer, item).values(), *line[rest:]]
 

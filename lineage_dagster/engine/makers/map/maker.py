@@ -15,6 +15,12 @@ from lineage_dagster.engine.makers.keeps import KEPT_ACROSS, Keeps, Kept
 from lineage_dagster.engine.makers.map.batching import RowBatches
 from lineage_dagster.engine.makers.map.calling import RowCalls
 from lineage_dagster.engine.makers.map.rows import EditableRows
+from lineage_dagster.engine.makers.map.unchanged_rows import (
+    LEFT_OUT,
+    UnchangedRows,
+    made_under,
+    unchanged_rows,
+)
 from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.errors import BrokenContract, NoAnswer, ReplayMiss
 from lineage_dagster.spec.request import Request, text_of
@@ -49,6 +55,12 @@ class RowResults:
     values: list[Value] = field(default_factory=list)
     worth: Spend = field(default_factory=Spend)
     saved: Spend = field(default_factory=Spend)
+    unchanged: UnchangedRows = field(default_factory=UnchangedRows)
+    """These are in none of the above."""
+    made_under: str = ""
+
+    def is_answered(self, row: str) -> bool:
+        return row in self.answers or row in self.unchanged.answers
 
 
 class MapMaker(EditableRows):
@@ -86,7 +98,8 @@ class MapMaker(EditableRows):
     def _make(self, states: States) -> MakerResult:
         rows = list(self.input_table.positions)
         self.warnings += self._edits_that_leave(states) + self._slips()
-        results = self._fill(list(self.asked_rows), states)
+        left, results = self._all_but_unchanged(states)
+        self._fill(left, states, results=results)
         if len(results.errors) > self.step.max_failed_rows:
             raise self._too_many_failed(results)
         if results.errors:
@@ -98,18 +111,30 @@ class MapMaker(EditableRows):
 
     def _recall(self, states: States) -> Recalled:
         rows = list(self.input_table.positions)
-        results = self._stored(list(self.asked_rows), states)
+        left, results = self._all_but_unchanged(states)
+        self._stored(left, states, results)
         missing = [self._question(row, states) for row in results.missing]
         result = None if missing or results.unjudged else self._result(results, rows, states)
         notes = self._edits_that_leave(states)
         return Recalled(result, missing, results.unjudged, saved=results.saved, rows=len(rows), notes=notes)
 
-    def _fill(self, rows: Sequence[str], states: States, may_batch: bool = True) -> RowResults:
+    def _all_but_unchanged(self, states: States) -> tuple[list[str], RowResults]:
+        """The rows that are asked and have to be worked through, and results that hold the others."""
+        under = made_under(self.session.store)
+        unchanged = unchanged_rows(self, states, under)
+        left = [row for row in self.input_table.positions if row not in unchanged.lines and self.has_row(row)]
+        return left, RowResults(
+            worth=unchanged.worth, saved=unchanged.worth, unchanged=unchanged, made_under=under
+        )
+
+    def _fill(
+        self, rows: Sequence[str], states: States, may_batch: bool = True, results: RowResults | None = None
+    ) -> RowResults:
         """These rows, bought where need be. Every prompt is rendered before the first call."""
         is_replay = self.session.settings.mode == "replay"
         if not is_replay and self.session.store.claims.open_batches():
             self._collect_batches(rows, states, is_live=not (self.step.batch and may_batch))
-        results = self._stored(rows, states)
+        results = self._stored(rows, states, results)
         try:
             if is_replay:
                 self._replay_failures(results)
@@ -147,9 +172,9 @@ class MapMaker(EditableRows):
         start = os.path.commonprefix([text_of(self._request(row).messages[-1]) for row in sample])  # noqa: RUF071
         return start[: start.rfind("\n") + 1] if len(rows) > 1 else None
 
-    def _stored(self, rows: Sequence[str], states: States) -> RowResults:
+    def _stored(self, rows: Sequence[str], states: States, results: RowResults | None = None) -> RowResults:
         """These rows from edits and stored answers alone."""
-        results, edits = RowResults(), self.edits(states)
+        results, edits = results or RowResults(), self.edits(states)
         keeps, acceptances = self._keeps(states), self.acceptances(states)
         for batch in batches(rows):
             questions = [self._question(row, states) for row in batch if row not in edits]
@@ -204,7 +229,9 @@ class MapMaker(EditableRows):
     def _result(self, results: RowResults, rows: Sequence[str], states: States) -> MakerResult:
         given, step, edits = self.input_table, self.step, self.edits(states)
         self._mark_accepted(results, states)
-        self._note_how_rows_were_asked(results, rows)
+        unchanged = results.unchanged
+        others = [row for row in rows if row not in unchanged.lines]
+        self._note_how_rows_were_asked(results, others)
         results.entries.sort(key=lambda entry: (given.positions[entry.scope], entry.kind != "accept"))
         flagged = [row for row, (status, _) in results.reviews.items() if status == "conflict"]
         columns, errors = [*given.table.columns, *step.added_columns], results.errors
@@ -217,10 +244,15 @@ class MapMaker(EditableRows):
                 errors.get(row),
                 *(results.reviews.get(row, _UNREVIEWED) if step.review_columns else ()),
             ]
-            for row in rows
+            for row in others
         )
         return MakerResult(
-            Value.from_bytes("table", table_bytes(columns, lines, given.table.types)),
+            Value.from_bytes(
+                "table", unchanged.table_with(table_bytes(columns, lines, given.table.types), rows)
+            ),
+            trail=unchanged.trail_with(results.entries, rows),
+            unchanged_answers=list(unchanged.answers.values()),
+            made_under=results.made_under,
             entries=results.entries,
             values=results.values,
             worth=results.worth,
@@ -243,7 +275,7 @@ class MapMaker(EditableRows):
     def _note_how_rows_were_asked(self, results: RowResults, rows: Sequence[str]) -> None:
         for row in rows if self.step.where or self.step.keep_across else ():
             if not self.has_row(row):
-                results.entries.append(Entry(row, "skipped", "", "", "it does not match where="))
+                results.entries.append(Entry(row, "skipped", "", "", LEFT_OUT))
             elif (kept := self._kept_for(row)) and kept != self._kept_inputs.now:
                 results.entries.append(Entry(row, KEPT_ACROSS, kept.digest, ""))
                 results.values.append(kept)
@@ -313,7 +345,9 @@ class MapMaker(EditableRows):
         for row, attempts in results.missing.items():
             request = self._request(row)
             if problem := failed.get((row, request.digest)):
-                results.entries += attempts.entries if attempts else []
+                if attempts:
+                    results.entries += attempts.entries
+                    results.worth += attempts.worth
                 self._fail(results, request, row, problem)
             elif attempts:
                 self._take(results, attempts)
@@ -321,15 +355,15 @@ class MapMaker(EditableRows):
                 raise ReplayMiss(f"Replay found no stored answer to row {row}")
 
     def _too_many_failed(self, results: RowResults) -> NoAnswer:
-        total = len(self.asked_rows)
+        total, answered = len(self.asked_rows), len(results.answers) + len(results.unchanged.answers)
         named = sorted(results.errors, key=self.input_table.positions.__getitem__)[:_FAILURES_NAMED]
-        untried = total - len(results.answers) - len(results.errors)
+        untried = total - answered - len(results.errors)
         was_rejected = any(entry.record and entry.scope in results.errors for entry in results.entries)
         return (BrokenContract if was_rejected else NoAnswer)(
             f"{len(results.errors):,} of {counted(total, 'row')} failed, and max_failed_rows is "
             f"{self.step.max_failed_rows:,}."
             + (f" The last {untried:,} were not tried, as nothing was getting through." if untried else "")
             + "".join(f"\n  row {row}: {results.errors[row]}" for row in named)
-            + f"\nThe other answers ({len(results.answers):,}) are stored. Run again to retry the rest, "
+            + f"\nThe other answers ({answered:,}) are stored. Run again to retry the rest, "
             "or raise max_failed_rows to publish with an `error` column."
         )

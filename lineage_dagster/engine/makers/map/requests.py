@@ -31,13 +31,20 @@ class RowRequests(EditableMaker[MapStep]):
     @cached_property
     def asked_rows(self) -> Mapping[str, int]:
         """Those that match `where`, with their positions."""
-        table, where = self.input_table, self.step.where
-        if where is None:
-            return table.positions
-        return {row: n for row, n in table.positions.items() if where.matches(row, table.record(row))}
+        positions = self.input_table.positions
+        return {row: n for row, n in positions.items() if self.has_row(row)} if self.step.where else positions
 
     def has_row(self, row: str) -> bool:
-        return row in self.asked_rows
+        table, where = self.input_table, self.step.where
+        if where is None or row not in table.positions:
+            return row in table.positions
+        if row not in self._matches:
+            self._matches[row] = where.matches(row, table.record(row))
+        return self._matches[row]
+
+    @cached_property
+    def _matches(self) -> dict[str, bool]:
+        return {}
 
     def basis(self, row: str) -> Sequence[Value]:
         return self.request(row).values

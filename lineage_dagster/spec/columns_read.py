@@ -1,0 +1,25 @@
+"""Which of a row's columns a template can read."""
+
+from collections.abc import Iterable
+
+from jinja2 import nodes
+
+from lineage_dagster.files.names import column_name
+
+
+def columns_read(trees: Iterable[nodes.Template], variable: str) -> set[str] | None:
+    """None if any of them takes the row whole, or works a column's name out."""
+    names = set()
+    for tree in trees:
+        uses = sum(node.name == variable for node in tree.find_all(nodes.Name))
+        for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
+            match node:
+                case (
+                    nodes.Getattr(node=nodes.Name(name=owner), attr=name)
+                    | nodes.Getitem(node=nodes.Name(name=owner), arg=nodes.Const(value=str(name)))
+                ) if owner == variable and not hasattr(dict, name):
+                    names.add(column_name(name))
+                    uses -= 1
+        if uses:
+            return None
+    return names

@@ -1,0 +1,198 @@
+"""Remove the content that nothing needs any more. Every version and decision keeps its record."""
+
+import itertools
+import re
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from lineage_dagster.spec.spend import NOTHING, Spend
+from lineage_dagster.store import Store, pieces, schema
+from lineage_dagster.store.claims import Batch
+from lineage_dagster.store.content import parsed, unpacked
+from lineage_dagster.store.database import batches, insert_new
+from lineage_dagster.store.keyed_records import GraphVersion, PassedOver, Reading, ToolUse
+from lineage_dagster.store.lease import live_runs
+from lineage_dagster.store.records import Answer, Decision, Record, Version
+
+_DIGEST = re.compile(rb'"([0-9a-f]{64})"')
+_SILENCE_SECONDS = 20  # a run that has missed its heartbeat may only be busy
+_REUSED = (Answer, ToolUse, GraphVersion, PassedOver, Batch)
+
+
+@dataclass(frozen=True)
+class Rules:
+    keep_versions: int = 1
+    keep_since: str | None = None
+    """A time. Versions and answers from then on stay."""
+    answers: bool = False
+
+
+@dataclass
+class Pruning:
+    versions: list[Version] = field(default_factory=list)
+    """Those that lose content."""
+    values: list[str] = field(default_factory=list)
+    records: list[str] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
+    answers: Spend = NOTHING
+    """What they would cost to buy again."""
+    size: int = 0
+    """In bytes, as stored."""
+    spared_answers: bool = False
+    """A batch is open, and any answer may be behind it."""
+
+
+def what_would_go(store: Store, rules: Rules) -> Pruning:
+    with store.database.snapshot() as connection:
+        return _Sweep(connection, rules).pruning()
+
+
+def prune(store: Store, rules: Rules, on_wait: Callable[[int], None]) -> Pruning:
+    """In one transaction, once no run is live. Runs that start meanwhile wait for it."""
+    for turn in itertools.count():
+        with store.database.writing_alone() as connection:
+            now = store.database.now(connection)
+            if not (runs := live_runs(connection, now - _SILENCE_SECONDS)):
+                _remove(connection, pruning := _Sweep(connection, rules).pruning())
+                connection.execute(schema.claims.delete().where(schema.claims.c.ends < now))
+                break
+        if not turn:
+            on_wait(runs)
+        time.sleep(0.5)
+    store.database.shrink()
+    return pruning
+
+
+def _remove(connection: sa.Connection, pruning: Pruning) -> None:
+    gone = {*pruning.values}.intersection(
+        link for version in pruning.versions for link in version.value_links()
+    )
+    insert_new(connection, schema.pruned, ({"digest": digest} for digest in gone))
+    choices, records = schema.choices, set(pruning.records)
+    if stale := [row._asdict() for row in connection.execute(choices.select()) if row.record in records]:
+        matches = (choices.c[name] == sa.bindparam(name) for name in ("key", "namespace"))
+        connection.execute(choices.delete().where(*matches), stale)
+    for table, names in (
+        (schema.values, pruning.values),
+        (schema.records, pruning.records),
+        (schema.pieces, pruning.pieces),
+    ):
+        for batch in batches(names):
+            connection.execute(table.delete().where(table.c.digest.in_(batch)))
+
+
+class _Sweep:
+    """Any digest that stands in what is kept counts as a link, so no new kind of link can be missed."""
+
+    def __init__(self, connection: sa.Connection, rules: Rules) -> None:
+        self._connection = connection
+        self._records = {
+            digest: parsed(Record.KINDS.get(kind, Record), digest, body)
+            for digest, kind, body in connection.execute(schema.records.select())
+        }
+        self._versions = {digest: one for digest, one in self._records.items() if isinstance(one, Version)}
+        is_open = schema.claims.select().where(schema.claims.c.ends.is_(None)).limit(1)
+        self._spares_answers = rules.answers and bool(connection.execute(is_open).first())
+        self._rules = replace(rules, answers=rules.answers and not self._spares_answers)
+        self._needed: set[str] = set()
+
+    def pruning(self) -> Pruning:
+        self._follow(self._roots())
+        readings = (one for one in self._records.values() if isinstance(one, Reading))
+        self._follow([one.digest for one in readings if one.content in self._needed])
+        self._follow(self._rivals())
+        values = {one: size for one, size in self._sizes(schema.values) if one not in self._needed}
+        records = [
+            one
+            for one in self._records.values()
+            if isinstance(one, (*_REUSED, Reading)) and one.digest not in self._needed
+        ]
+        lists = pieces.lists(self._connection)
+        in_use = {name for digest, data in lists if digest not in values for name in pieces.listed_in(data)}
+        unused = {name: size for name, size in self._sizes(schema.pieces) if name not in in_use}
+        return Pruning(
+            [one for one in self._versions.values() if not values.keys().isdisjoint(one.value_links())],
+            list(values),
+            [one.digest for one in records],
+            list(unused),
+            sum((one.spend for one in records if isinstance(one, Answer)), NOTHING),
+            sum(values.values()) + sum(unused.values()) + sum(len(one.body) for one in records),
+            self._spares_answers,
+        )
+
+    def _roots(self) -> Iterator[str]:
+        rules = self._rules
+        for digest in self._connection.scalars(sa.select(schema.heads.c.record)).all():
+            for _ in range(rules.keep_versions):
+                if version := self._versions.get(digest):
+                    yield digest
+                    digest = version.previous
+        writing_runs = {getattr(one, "run", "") for one in self._records.values() if _is_a_write(one)}
+        for digest, record in self._records.items():
+            is_recent = rules.keep_since is not None and record.created >= rules.keep_since
+            if isinstance(record, Version):
+                # Its prompts say why a later version was made.
+                yield from [digest] if is_recent else record.parts.values()
+            elif isinstance(record, _REUSED):
+                yield from [digest] if is_recent or not rules.answers or record.run in writing_runs else []
+            elif not isinstance(record, Reading):
+                yield digest
+        yield from self._answers_behind_writes() if rules.answers and writing_runs else ()
+
+    def _answers_behind_writes(self) -> Iterator[str]:
+        """Bought again, they could lead to a write that is not quite the same, and is made once more."""
+        writers = {one.address for one in self._versions.values() if self._has_written(one)}
+        writers |= {
+            one.address for one in self._records.values() if isinstance(one, Decision) and _is_a_write(one)
+        }
+        yield from (one.trail for one in self._versions.values() if one.trail and one.address in writers)
+
+    def _has_written(self, version: Version) -> bool:
+        trails = [version.trail] if version.trail and not version.step_class.has_rows else []
+        return any(_is_a_write(self._records.get(link)) for link in self._named_in_values(trails))
+
+    def _rivals(self) -> list[str]:
+        """A call that keeps one of its answers keeps its choice, and one that loses it is asked afresh."""
+        keys = {
+            one.key
+            for one in self._records.values()
+            if isinstance(one, Answer) and one.digest in self._needed
+        }
+        chosen = self._connection.execute(sa.select(schema.choices.c.key, schema.choices.c.record))
+        return [record for key, record in chosen.all() if key in keys]
+
+    def _follow(self, digests: Iterable[str]) -> None:
+        wanted = set(digests) - self._needed
+        while wanted:
+            self._needed |= wanted
+            links = {link for one in wanted if one in self._records for link in _links_of(self._records[one])}
+            wanted = links.union(self._named_in_values(wanted - self._records.keys())) - self._needed
+
+    def _named_in_values(self, digests: Collection[str]) -> Iterator[str]:
+        values = schema.values.c
+        query = sa.select(values.digest, values.data, values.compressed).where(
+            values.kind.in_(["json", "table"]), values.data.is_not(None)
+        )
+        for batch in batches(list(digests)):
+            for row in self._connection.execute(query.where(values.digest.in_(batch))).all():
+                yield from map(bytes.decode, _DIGEST.findall(unpacked(self._connection, *row)))
+
+    def _sizes(self, table: sa.Table) -> Iterable[tuple[str, int]]:
+        query = sa.select(table.c.digest, sa.func.coalesce(sa.func.length(table.c.data), 0))
+        return self._connection.execute(query).all()
+
+
+def _links_of(record: Record) -> Iterable[str]:
+    named = set(map(bytes.decode, _DIGEST.findall(record.body.encode())))
+    # These only say where it stood in history.
+    history = {getattr(record, name, None) for name in ("previous", "base", "version")}
+    return named - history | set(filter(None, record.record_links()))
+
+
+def _is_a_write(record: Record | None) -> bool:
+    if isinstance(record, Decision):
+        return record.action == "request"
+    return isinstance(record, ToolUse) and (record.result is None or record.intent is not None)

@@ -1,0 +1,122 @@
+"""Skipping rows publishes what working through all of them would."""
+
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from lineage_dagster.engine.makers.map import unchanged_rows
+from lineage_dagster.engine.makers.map.maker import MapMaker
+from lineage_dagster.spec.steps.prompt import PromptStep
+from lineage_dagster.store.records import trail_value
+from lineage_dagster.testing import Reply
+from tests.support.tickets import as_csv, define_tickets, label, labels, redefine, ticket_rows
+
+OPTIONS = "review=True, max_failed_rows=99, recovery=ld.Recovery(retries=1)"
+LIST = "class Labels(BaseModel):\n    all: list[Label]\n\ntickets = "
+
+
+@pytest.fixture
+def skipped(monkeypatch):
+    """Each table is made in both ways. This holds how many rows were skipped each time."""
+    make, counts = MapMaker.make, []
+
+    def essence(maker, result):
+        draft = maker.draft(result, [], result.trail or trail_value(result.entries))
+        return replace(draft, created=""), result.writers, result.details
+
+    def in_both_ways(maker, states):
+        result = make(maker, states)
+        with monkeypatch.context() as patched:
+            patched.setattr(unchanged_rows, "_may_skip", False)
+            whole = make(type(maker)(maker.session, maker.step_run, maker.head), states)
+        assert essence(maker, result) == essence(maker, whole)
+        counts.append(len(result.unchanged_answers))
+        return result
+
+    monkeypatch.setattr(MapMaker, "make", in_both_ways)
+    return counts
+
+
+@pytest.mark.parametrize("form", ["", ", where='row.note != \"off\"'", ", explode='all'"])
+def test_any_changes_and_decisions(work, server, skipped, form):
+    rng, rows = random.Random(form), ticket_rows(30)
+    define_tickets(work, server, rows, OPTIONS + form)
+    if is_list := "explode" in form:
+        redefine(work, "tickets = ", LIST)
+        redefine(work, "schema=Label", "schema=Labels")
+
+    def respond(request):
+        if request.prompt.endswith("7"):
+            return Reply(status=400)
+        if request.prompt.endswith("3") and server.prompts.count(request.prompt) == 1:
+            return "No."
+        return {"all": [label(request)] * 2} if is_list else label(request)
+
+    def answered():
+        return rng.choice([name.partition("/")[0] for name, row in labels(work).items() if row["topic"]])
+
+    mine = {"topic": "idea", "urgent": False, "score": 1, "echo": "mine"}
+    decisions = [
+        lambda: work.edit("labels", json.dumps({"all": [mine]} if is_list else mine), "--row", answered()),
+        lambda: work.lineage("accept", "labels", "--row", answered()),
+        lambda: work.lineage("reroll", "labels", "--row", answered()),
+        lambda: work.lineage("keep"),
+    ]
+    server.respond = respond
+    for turn, decide in enumerate(rng.sample(decisions, 4)):
+        work.lineage("run")
+        decide()
+        rng.choice(rows)["body"] = f"changed {turn} {rng.randrange(10)}"
+        for row in rng.sample(rows, 9):
+            row["note"] = rng.choice(["off", "on", '"é\n'])
+        rows.pop(rng.randrange(len(rows)))
+        rows.insert(rng.randrange(len(rows)), rng.choice(rows) | {"id": f"new {turn}"})
+        rows[:] = rows[5:] + rows[:5]
+        work.write("tickets.csv", as_csv(rows))
+    work.lineage("run")
+    work.lineage("verify")
+    assert sum(count > 5 for count in skipped) >= 5
+
+
+@pytest.mark.quick
+def test_only_what_changed_is_rendered_until_an_import_or_the_users_code(work, server, monkeypatch):
+    rows, request, rendered = ticket_rows(20), PromptStep.request, set()
+    define_tickets(work, server, rows)
+    monkeypatch.setattr(
+        PromptStep, "request", lambda step, given: rendered.add(given["row"]["id"]) or request(step, given)
+    )
+
+    def after_a_change(text):
+        rendered.clear()
+        rows[9]["body"] = text
+        work.write("tickets.csv", as_csv([row | {"note": text} for row in rows]))
+        work.lineage("run")
+        assert labels(work)["0015"]["note"] == text
+        return len(rendered)
+
+    assert [after_a_change("a"), after_a_change("b")] == [20, 2]
+    with monkeypatch.context() as other:
+        other.setenv("LINEAGE_STORE", "sqlite:///other.db")
+        server.respond = lambda request: label(request) | {"topic": "idea"}
+        after_a_change("b")
+        work.lineage("export", "bundle")
+    work.lineage("import", "bundle", "--theirs")
+    assert [after_a_change("c"), after_a_change("d")] == [20, 2]
+    redefine(work, "model=model", "model=model, validators=[check]")
+    redefine(work, "tickets = ", "def check(value):\n    pass\n\ntickets = ")
+    assert [after_a_change("e"), after_a_change("f")] == [20, 20]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "prompt", ["{{ row }}", "{{ row['no' ~ 'te'] }}", "{{ row.get('note') }}", "{{ row.NOTE }}"]
+)
+def test_a_column_that_is_read_in_any_way_is_never_taken_as_unread(work, server, prompt):
+    define_tickets(work, server, ticket_rows(3))
+    redefine(work, "{{ row.body }}", prompt)
+    work.lineage("run")
+    work.write("tickets.csv", as_csv([row | {"note": "new"} for row in ticket_rows(3)]))
+    work.lineage("run")
+    assert all("new" in row["echo"] for row in labels(work).values())

@@ -1,0 +1,117 @@
+"""Pruning takes what nothing needs, and nothing else."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from lineage_dagster.spec.values.value import Value
+from lineage_dagster.store import prune
+from tests.support.documents import picture
+from tests.support.orders import define_orders, ordered
+from tests.support.processes import wait_until
+from tests.support.reports import define_report
+from tests.support.tickets import as_csv, calls_of, correct, define_tickets, labels, ticket_rows
+
+
+def three_versions(work):
+    work.define_memo()
+    for text in ("One", "Two", "Three"):
+        work.write("notes.md", text)
+        work.lineage("run")
+
+
+def shown(work, key):
+    return [n for n in (1, 2, 3) if work.lineage("show", f"{key}@{n}", status=None).exit_code == 0]
+
+
+def test_it_says_what_would_go_and_keeps_history_readable_and_answers_reusable(work, server, store_url):
+    three_versions(work)
+    head = work.json("verify")["head"]
+    assert "notes: version 1, 2" in work.lineage("prune").stdout and shown(work, "notes") == [1, 2, 3]
+    assert "nothing to prune" in work.lineage("prune", "--older-than", "1d", "--yes").stdout
+    work.lineage("prune", "--keep-versions", "2", "--yes")
+    assert shown(work, "notes") == [2, 3]
+    assert "was pruned" in work.lineage("diff", "notes", 1, 2, status=1).output
+    assert "Pruned" in work.lineage("verify", "--expect", head).stdout
+    for command in ("log memo", "blame memo", "why memo", "report", "export all --all"):
+        work.lineage(*command.split())
+    work.write("notes.md", "One")
+    assert calls_of(work, server) == 0
+    with work.session() as session, session.store.database.writing() as connection:
+        connection.execute(
+            sa.text("DELETE FROM lineage_values WHERE digest = :one"), {"one": Value.of("One").digest}
+        )
+    assert "was removed" in work.lineage("verify", status=1).stdout  # it had been stored again
+
+
+@pytest.mark.quick
+def test_another_namespace_a_correction_and_an_acceptance_keep_what_they_rest_on(work, server, monkeypatch):
+    rows = ticket_rows(4)
+    define_tickets(work, server, rows, "review=True")
+    with monkeypatch.context() as other:
+        other.setenv("LINEAGE_NAMESPACE", "other")
+        work.lineage("run")
+    for step in (["run"], ["accept", "labels", "--row", "0001"]):
+        work.lineage(*step)
+    correct(work, "0002", topic="idea")
+    work.lineage("run")
+    work.write("tickets.csv", as_csv([row | {"body": "new"} for row in rows[:1]]))
+    work.lineage("run")
+    work.lineage("prune", "--answers", "--yes")
+    work.lineage("verify")
+    work.write("tickets.csv", as_csv(rows))
+    assert calls_of(work, server) == 0
+    assert [row["status"] for row in labels(work).values()][1:3] == ["accepted", "corrected"]
+
+
+@pytest.mark.quick
+def test_a_sources_text_is_erased_and_the_file_shrinks(work, server):
+    secret = " ".join(f"confidential:word{n}" for n in range(300))
+    define_report(work, server, {"a.md": "roof:wet", "b.md": secret, "c.png": picture()})
+    work.lineage("run")
+    (work.root / "sources" / "b.md").unlink()
+    work.lineage("run")
+    store = work.root / ".lineage" / "store.db"
+    before = store.read_bytes()
+    assert "answers that cost" in work.lineage("prune", "--answers", "--yes").stdout
+    after = b"".join(path.read_bytes() for path in store.parent.glob("store.db*"))
+    assert b"confidential" in before and b"confidential" not in after and len(after) < len(before)
+    for command in ("verify", "export bundle", "why everything"):
+        work.lineage(*command.split())
+    assert calls_of(work, server) == 0
+
+
+@pytest.mark.quick
+def test_the_answers_behind_a_write_stay(work, server):
+    define_orders(work, server)
+    work.lineage("approve", "shopping", status=1)
+    work.lineage("prune", "--answers", "--yes")
+    assert calls_of(work, server, status=1) == 0 and ordered(work) == ["pens"]
+
+
+def test_it_waits_for_a_live_run_and_one_that_is_cut_off_changes_nothing(
+    work, server, store_url, monkeypatch
+):
+    three_versions(work)
+    remove = prune._remove
+    with monkeypatch.context() as patched:
+        patched.setattr(prune, "_remove", lambda *given: remove(*given) or json.loads(""))
+        with pytest.raises(json.JSONDecodeError):
+            work.lineage("prune", "--answers", "--yes")
+    assert shown(work, "notes") == [1, 2, 3]
+    may_answer, is_waiting = threading.Event(), threading.Event()
+    server.respond = lambda request: may_answer.wait(60) and None
+    work.write("notes.md", "Four")
+    with ThreadPoolExecutor() as pool, work.session() as session:
+        calls, run = len(server.requests), pool.submit(work.lineage, "run")
+        wait_until(lambda: len(server.requests) > calls)
+        pruned = pool.submit(
+            prune.prune, session.store, prune.Rules(answers=True), lambda _: is_waiting.set()
+        )
+        assert is_waiting.wait(60)
+        may_answer.set()
+        assert run.result() and pruned.result().answers.calls == 6
+    work.lineage("verify")
