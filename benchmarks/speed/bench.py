@@ -2,7 +2,9 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -59,10 +61,16 @@ class Bench:
         return folder
 
     def seed(self, folder: Path, *arguments: str) -> None:
-        """Fill one of our stores, untimed. It makes no use of the server, so several can run at once."""
-        seeder = Contender("seeding", OURS, ("python", "-m", "benchmarks.speed.seeding", *arguments))
+        self.fill(
+            folder, Contender("seeding", OURS, ("python", "-m", "benchmarks.speed.seeding", *arguments))
+        )
+
+    def fill(self, folder: Path, contender: Contender) -> None:
+        """Fill a store, untimed. It makes no use of the server, so several can run at once."""
         usage, log = self._start(
-            Trial(seeder, folder, None), lambda seconds: self.is_abandoned or seconds > _SETUP_LIMIT_SECONDS
+            Trial(contender, folder, None),
+            lambda seconds: self.is_abandoned or seconds > _SETUP_LIMIT_SECONDS,
+            BENCH_SEEDING="1",
         )
         if usage.exit_code:
             raise SystemExit(f"Could not fill the store in {folder}. See {log}.")
@@ -94,6 +102,26 @@ class Bench:
         self.runs.append(run)
         return run
 
+    def race(self, trial: Trial) -> Run:
+        """Two processes at once, as one run."""
+        trial.work.lay_out(trial.folder)
+        self.endpoint.reset(trial.latency)
+        with ThreadPoolExecutor() as pool:
+            both = list(
+                pool.map(
+                    lambda _: self._start(trial, lambda seconds: seconds > self.sizes.limit_seconds)[0],
+                    range(2),
+                )
+            )
+        run = Run(
+            trial.contender.name, "done", seconds=max(one.seconds for one in both), **self.endpoint.tally()
+        )
+        fault = "a run failed" if any(one.exit_code for one in both) else trial.work.fault(trial.folder)
+        if not fault and run.most_in_flight <= self._concurrency(trial):
+            fault = "the runs did not overlap"
+        self.runs.append(replace(run, status="failed", detail=fault) if fault else run)
+        return self.runs[-1]
+
     def _should_stop(self, trial: Trial, seconds: float) -> bool:
         limit = self.sizes.limit_seconds
         if seconds > limit:
@@ -117,7 +145,7 @@ class Bench:
     def _concurrency(self, trial: Trial) -> int:
         return trial.concurrency or self.sizes.concurrency
 
-    def _start(self, trial: Trial, should_stop: Callable[[float], bool]) -> tuple[Usage, Path]:
+    def _start(self, trial: Trial, should_stop: Callable[[float], bool], **more: str) -> tuple[Usage, Path]:
         contender, folder = trial.contender, trial.folder
         installed = environment(contender.environment)
         self.versions[contender.environment] = installed.versions
@@ -128,9 +156,10 @@ class Bench:
             "LINEAGE_ROOT": str(folder),
             "DAGSTER_HOME": str(folder / "dagster_home"),
             "COCOINDEX_DB": str(folder / "cocoindex_db"),
+            **more,
         }
         program, *arguments = contender.command
-        log = folder / f"run-{len(list(folder.glob('run-*.log')))}.log"
+        log = folder / f"run-{time.time_ns()}.log"
         return run_process(
             [installed.programs / program, *arguments], folder, variables, log, should_stop
         ), log

@@ -42,6 +42,10 @@ def fan(width: int) -> Graph:
     return Graph(parts | {"joined": _reading("Join these parts.", *parts)})
 
 
+def partitions(count: int) -> Graph:
+    return Graph({f"draft/region_{number}": f"Write about region_{number}." for number in range(count)})
+
+
 def lattice(steps: int) -> Graph:
     """Layers of ten steps, each of which reads two of the layer before."""
     prompts = {}

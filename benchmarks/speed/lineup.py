@@ -40,6 +40,8 @@ ROW_PEERS = (
     _script("LangGraph", "langgraph", "with_langgraph", "rows", True),
     _script("Hamilton", "hamilton", "with_hamilton", "rows", True),
 )
+FASTEST_COCOINDEX = ROW_PEERS[2]
+LOAD_PLAIN_ASSETS = _script("loading plain Dagster assets", OURS, "trivial_assets", "load")
 STEP_PEERS = (
     _script("plain Dagster", "dagster", "with_dagster", "steps"),
     _script("CocoIndex", "cocoindex", "with_cocoindex", "steps"),

@@ -51,7 +51,7 @@ def _timed_row(run: Run) -> list[str]:
 def _figure(target: Target) -> str:
     if target.value is None:
         return ""
-    number = f"{target.value:,.0f}" if target.unit == "MB" else f"{target.value:.2f}"
+    number = f"{target.value:,.0f}" if target.unit in ("MB", "kB", "calls") else f"{target.value:.2f}"
     return f"{'under ' if target.is_upper_bound else ''}{number} {target.unit}"
 
 

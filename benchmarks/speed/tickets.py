@@ -26,7 +26,7 @@ class Tickets:
     """Changed rows differ from one revision to the next."""
 
     def rows(self) -> Iterator[dict[str, str]]:
-        changed = {place * self.count // self.changed for place in range(self.changed)}
+        changed = {(2 * place + 1) * self.count // (2 * self.changed) for place in range(self.changed)}
         for number in range(self.count):
             body = f"Order {number}: {_COMPLAINTS[number % len(_COMPLAINTS)]} Please look into it."
             reminder = f" This is reminder {self.revision}." if number in changed else ""
@@ -35,6 +35,9 @@ class Tickets:
     def lay_out(self, folder: Path) -> None:
         """Write the table, and remove the output, so that only a fresh one can pass the check."""
         shutil.rmtree(folder / OUTPUTS, ignore_errors=True)
+        self._write(folder)
+
+    def _write(self, folder: Path) -> None:
         with (folder / TICKETS).open("w", newline="") as file:
             writer = csv.DictWriter(file, ["id", "body"])
             writer.writeheader()
@@ -52,3 +55,9 @@ class Tickets:
                     if written.get(column) not in spellings:
                         return f"row {ticket['id']} has {column} {written.get(column)!r}, not {right!r}"
         return None
+
+
+class OneCellChanged(Tickets):
+    def lay_out(self, folder: Path) -> None:
+        """The last output stays, as it does for users. Its changed row cannot pass the check."""
+        self._write(folder)

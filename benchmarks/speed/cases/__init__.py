@@ -19,10 +19,13 @@ CASES = {
     "current-steps": Case(steps.current, steps.prepare_current),
     "history": Case(steps.history, steps.prepare_history),
     "overlap": Case(steps.overlap),
+    "partitions": Case(steps.overlapping_partitions),
     "reused-steps": Case(steps.reused, steps.prepare_reused),
     "new-rows": Case(rows.new),
     "stored-rows": Case(rows.stored),
     "many-rows": Case(rows.many, rows.prepare_many),
+    "one-cell": Case(rows.one_cell, rows.prepare_one_cell),
+    "race": Case(calls.race),
     "killed-and-changed": Case(calls.killed_and_changed),
     "reverted-prompt": Case(calls.reverted_prompt),
 }

@@ -1,11 +1,11 @@
-"""How many calls each contender makes after a kill or a change. These have no target, and run once."""
+"""How many calls each contender makes in a race, or after a kill or a change. Each runs once."""
 
 from dataclasses import replace
 
 from benchmarks.speed.bench import Bench, Trial
 from benchmarks.speed.graphs import memo
 from benchmarks.speed.lineup import ROW_PEERS, STEP_PEERS, lineage
-from benchmarks.speed.results import Finding, Run
+from benchmarks.speed.results import Finding, Run, Target
 from benchmarks.speed.tickets import Tickets
 
 
@@ -40,6 +40,27 @@ def killed_and_changed(bench: Bench) -> list[Finding]:
             changes,
             is_timed=False,
         ),
+    ]
+
+
+def race(bench: Bench) -> list[Finding]:
+    rows, concurrency, folder = (
+        bench.sizes.raced_rows,
+        bench.sizes.raced_concurrency,
+        bench.new_folder("race"),
+    )
+    Tickets(1, 1).lay_out(folder)
+    bench.seed(folder, "run", "lineage_rows")  # Dagster cannot create its instance twice at once
+    both = lineage("lineage_rows", "run", name="two of lineage run")
+    run = bench.race(Trial(both, folder, Tickets(rows), 0.5, concurrency))
+    return [
+        Finding(
+            f"Two runs race on {rows} rows",
+            f"One SQLite store, and {concurrency} calls of 0.5 s in flight in each run.",
+            [run],
+            [Target("calls", run.calls if run.is_done else None, rows + 2 * concurrency, "calls")],
+            is_timed=False,
+        )
     ]
 
 

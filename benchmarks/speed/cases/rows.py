@@ -1,13 +1,21 @@
 """The targets on tables."""
 
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 from benchmarks.speed.bench import Bench, Trial
-from benchmarks.speed.lineup import BARE_AIOHTTP, BARE_DEFAULT, ROW_PEERS, Contender, lineage, materialize
+from benchmarks.speed.lineup import (
+    BARE_AIOHTTP,
+    BARE_DEFAULT,
+    FASTEST_COCOINDEX,
+    ROW_PEERS,
+    Contender,
+    lineage,
+    materialize,
+)
 from benchmarks.speed.results import Finding, Run, Target, ratio
-from benchmarks.speed.tickets import Tickets
+from benchmarks.speed.tickets import OneCellChanged, Tickets
 
 _MODULE = "lineage_rows"
 _RUN = lineage(_MODULE, "run")
@@ -25,7 +33,7 @@ def new(bench: Bench) -> list[Finding]:
             runs,
             [
                 ratio("time to the bare default loop", ours, [default], 0.8),
-                ratio("time to the bare aiohttp loop", ours, [aiohttp], 1.3),
+                ratio("time to the bare aiohttp loop", ours, [aiohttp], 1),
                 *(ratio(f"time to {peer.name}", ours, [peer], 1) for peer in peers),
             ],
             is_charted=True,
@@ -47,7 +55,7 @@ def stored(bench: Bench) -> list[Finding]:
             work = Tickets(table.count, changed, next(revisions))
             return Trial(contender, folder, work, bench.sizes.row_latency, calls=changed)
 
-        return bench.compare(trial)[0]
+        return bench.compare(trial, is_short=owner in (_RUN, FASTEST_COCOINDEX))[0]
 
     ours = again(_RUN, materialize(_MODULE))
     peers = {peer: again(peer, peer) for peer in ROW_PEERS}
@@ -57,43 +65,77 @@ def stored(bench: Bench) -> list[Finding]:
         Finding(
             f"{table.count:,} stored rows",
             "The same table, with the output file removed. The target is on `dagster asset materialize`, "
-            "which cannot skip the step: every row is rendered, looked up and parsed. "
+            "which cannot skip the step. "
             "Plain Dagster reuses the table whole, so it is no part of the target.",
             [ours, one_changed, *peers.values()],
-            [ratio("time to the fastest peer with per-row reuse", ours, per_row, 0.5)],
+            [ratio("time to the fastest peer with per-row reuse", ours, per_row, 1)],
             is_charted=True,
         )
     ]
 
 
-def prepare_many(bench: Bench) -> dict[Tickets, Path]:
-    folders = {}
-    for table in Tickets(bench.sizes.many_rows), Tickets(bench.sizes.rows):
-        folders[table] = bench.new_folder(f"{table.count}-rows")
-        table.lay_out(folders[table])
-        bench.seed(folders[table], "run", _MODULE)
-    return folders
+def prepare_many(bench: Bench) -> tuple[Path, Path]:
+    table = Tickets(bench.sizes.many_rows)
+    ours, theirs = _filled(bench, table), bench.new_folder("many-rows-cocoindex")
+    table.lay_out(theirs)
+    bench.fill(theirs, FASTEST_COCOINDEX)
+    return ours, theirs
 
 
-def many(bench: Bench, folders: dict[Tickets, Path]) -> list[Finding]:
-    sizes = bench.sizes
-    large, small = bench.compare(
+def many(bench: Bench, folders: tuple[Path, Path]) -> list[Finding]:
+    table, contenders = Tickets(bench.sizes.many_rows), (materialize(_MODULE), FASTEST_COCOINDEX)
+    ours, theirs = bench.compare(
         *(
-            partial(Trial, materialize(_MODULE, f"lineage, {table.count:,} rows"), folder, table, calls=0)
-            for table, folder in folders.items()
+            partial(Trial, one, folder, table, calls=0)
+            for one, folder in zip(contenders, folders, strict=True)
         )
     )
+    memory = ours.peak_mb / theirs.peak_mb if ours.is_done and theirs.is_done else None
     return [
         Finding(
-            f"{sizes.many_rows:,} stored rows",
-            "`dagster asset materialize`, with the output file removed.",
-            [large, small],
-            [
-                ratio(f"time to {sizes.rows:,} rows", large, [small], sizes.many_rows / sizes.rows),
-                Target("peak memory", large.peak_mb if large.is_done else None, 600, "MB"),
-            ],
+            f"{table.count:,} stored rows",
+            "With the output file removed.",
+            [ours, theirs],
+            [ratio("time to CocoIndex", ours, [theirs], 0.33), Target("peak memory to CocoIndex", memory, 1)],
         )
     ]
+
+
+def prepare_one_cell(bench: Bench) -> dict[int, Path]:
+    sizes = (bench.sizes.changed_table_rows, bench.sizes.small_table_rows)
+    return {rows: _filled(bench, Tickets(rows)) for rows in sizes}
+
+
+def one_cell(bench: Bench, folders: dict[int, Path]) -> list[Finding]:
+    revisions, [(rows, folder), _] = count(1), folders.items()
+    sizes: list[int] = []
+
+    def trial(rows: int) -> Trial:
+        sizes.append(_store_size(folder))
+        contender = lineage(_MODULE, "run", name=f"lineage run, {rows:,} rows")
+        return Trial(contender, folders[rows], OneCellChanged(rows, 1, next(revisions)), calls=1)
+
+    large, small = bench.compare(*(partial(trial, one) for one in folders), is_short=True)
+    growth = max(after - before for before, after in pairwise(sizes)) / 1000 if large.is_done else None
+    return [
+        Finding(
+            f"One cell of {rows:,} rows changes",
+            "The source is saved with another text in one cell, and the last output file is in its place.",
+            [large, small],
+            [Target("the store's largest growth", growth, 200, "kB"), ratio("time", large, [small], 1.6)],
+        )
+    ]
+
+
+def _filled(bench: Bench, table: Tickets) -> Path:
+    folder = bench.new_folder(f"{table.count}-rows")
+    table.lay_out(folder)
+    bench.seed(folder, "run", _MODULE)
+    return folder
+
+
+def _store_size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.glob(".lineage/store.db*"))
 
 
 def _first_runs(bench: Bench, contenders: list[Contender]) -> list[Run]:

@@ -7,14 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.bench import Bench, Trial
-from benchmarks.speed.environments import OURS
-from benchmarks.speed.graphs import Graph, fan, lattice
-from benchmarks.speed.lineup import Contender, lineage, materialize
+from benchmarks.speed.graphs import Graph, fan, lattice, partitions
+from benchmarks.speed.lineup import LOAD_PLAIN_ASSETS, Contender, lineage, materialize
 from benchmarks.speed.results import Finding, Target, ratio
 
 _MODULE = "lineage_steps"
 _RUN, _PLAN = lineage(_MODULE, "run"), lineage(_MODULE, "plan", "--check")
-_IMPORT = Contender("import dagster", OURS, ("python", "-c", "import dagster"))
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,25 @@ def overlap(bench: Bench) -> list[Finding]:
     ]
 
 
+def overlapping_partitions(bench: Bench) -> list[Finding]:
+    count, latency = bench.sizes.fan_width, bench.sizes.fan_latency
+
+    def trial(seconds: float) -> Trial:
+        contender = lineage("lineage_partitions", "run", name=f"lineage run, {seconds:g} s a call")
+        return Trial(contender, bench.new_folder("partitions"), partitions(count), seconds, calls=count)
+
+    slow, instant = bench.compare(partial(trial, latency), partial(trial, 0), is_short=True)
+    added = slow.seconds - instant.seconds if slow.is_done and instant.is_done else None
+    return [
+        Finding(
+            f"{count} partitions of {latency:g} s calls",
+            "An empty store. Each partition has a Dagster run of its own.",
+            [slow, instant],
+            [Target("time over the zero-latency run", added, 5, "s")],
+        )
+    ]
+
+
 def prepare_reused(bench: Bench) -> Path:
     return _filled(bench, "reused-steps", bench.sizes.reused_steps)
 
@@ -91,7 +108,7 @@ def current(bench: Bench, folder: Path) -> list[Finding]:
     run, plan, floor = bench.compare(
         partial(_idle, _RUN, folder, graph),
         partial(_idle, _PLAN, folder, graph),
-        partial(Trial, _IMPORT, folder, None),
+        partial(Trial, LOAD_PLAIN_ASSETS, folder, None),
         is_short=True,
     )
     return [
@@ -99,7 +116,7 @@ def current(bench: Bench, folder: Path) -> list[Finding]:
             f"A current graph of {len(graph.prompts):,} steps",
             "Every step was made by a real Dagster run, and nothing has changed since.",
             [run, plan, floor],
-            [ratio(f"`{one.name}` to `import dagster`", one, [floor], 3) for one in (run, plan)],
+            [ratio("`lineage plan` to loading as many plain assets", plan, [floor], 1.25)],
         )
     ]
 

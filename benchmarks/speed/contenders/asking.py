@@ -11,9 +11,11 @@ from functools import cache, cached_property
 from typing import Any, Self
 
 from benchmarks.speed.contenders.label import Label
+from benchmarks.speed.replies import completion
 from benchmarks.speed.workload import TEMPERATURE
 
 CONCURRENCY = int(os.environ["BENCH_CONCURRENCY"])
+IS_SEEDING = "BENCH_SEEDING" in os.environ  # an untimed fill of a large store, with no HTTP
 LABEL_FORMAT = {
     "type": "json_schema",
     "json_schema": {"name": "answer", "schema": Label.model_json_schema(), "strict": True},
@@ -36,6 +38,8 @@ class Conversation:
             await self._client.close()
 
     async def text(self, model: str, prompt: str, **options: Any) -> str:
+        if IS_SEEDING:
+            return completion(_request(model, prompt) | options)["choices"][0]["message"]["content"]
         async with self._slots:
             reply = await self._client.chat.completions.create(**_request(model, prompt), **options)
         return reply.choices[0].message.content

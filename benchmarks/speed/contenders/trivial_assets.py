@@ -17,3 +17,6 @@ defs = dg.Definitions(
     assets=[trivial(name, variables(prompt)) for name, prompt in read_steps().items()],
     executor=dg.in_process_executor,
 )
+
+if __name__ == "__main__":
+    dg.Definitions.validate_loadable(defs)
