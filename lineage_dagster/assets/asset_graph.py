@@ -1,7 +1,7 @@
 """Dagster's asset graph as the plain graph that the engine takes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, cached_property, partial
@@ -29,15 +29,15 @@ def is_fan_in(reader_is_partitioned: bool, partitions: list[str]) -> bool:
 
 
 class AssetGraphView:
-    """A code location's assets. The instance supplies dynamic partitions."""
+    """A code location's assets. The instance is slow to open, and many plans need none."""
 
     def __init__(
         self,
         graph: private_api.AssetGraph,
-        instance: dg.DagsterInstance | None,
+        open_instance: Callable[[], dg.DagsterInstance],
         reload_templates: bool = False,
     ) -> None:
-        self._graph, self._instance, self._reload_templates = graph, instance, reload_templates
+        self._graph, self.open_instance, self._reload_templates = graph, open_instance, reload_templates
         self.keys = {key.to_user_string(): key for key in private_api.keys_in_order(graph)}
         """By name, each after its parents."""
         self.asset = cache(partial(private_api.asset_node, graph))
@@ -188,13 +188,17 @@ class AssetGraphView:
     def _partitions(self, key: dg.AssetKey) -> dict[str, int]:
         """Each partition's position. An asset without partitions has the one named "" ."""
         definition = self.asset(key).partitions_def
-        names = definition.get_partition_keys(dynamic_partitions_store=self._instance) if definition else [""]
+        names = (
+            definition.get_partition_keys(dynamic_partitions_store=self.open_instance())
+            if definition
+            else [""]
+        )
         return {str(name): position for position, name in enumerate(names)}
 
     def _addresses(self, child: dg.AssetKey, partition: str, parent: dg.AssetKey) -> tuple[Address, ...]:
         if self.asset(parent).partitions_def is None:
             return (Address(parent.to_user_string()),)
-        mapped = private_api.parent_partitions(self._graph, self._instance, child, partition, parent)
+        mapped = private_api.parent_partitions(self._graph, self.open_instance(), child, partition, parent)
         # Dagster returns a set; a prompt needs the same order every time.
         positions = self.partitions(parent)
         ordered = sorted((str(name) for name in mapped if name in positions), key=positions.__getitem__)

@@ -1,5 +1,6 @@
 """The `lineage` command. Verbs import what they need when they run, so that `--help` is quick."""
 
+import atexit
 import gc
 
 import click
@@ -20,6 +21,7 @@ def main(context: click.Context) -> None:
     """
     # Imports and large tables make millions of lasting objects, which the default would scan again and again.
     gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)  # or Python would scan them all once more as it ends
     print_any_text()
     if context.invoked_subcommand != "trace":  # which hands its environment and signals to another program
         context.with_resource(with_dot_env(note))

@@ -11,5 +11,12 @@ def guarded(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+def all_guarded(texts: list[str]) -> list[str]:
+    starts = {text[:1] for text in texts}
+    return (
+        list(map(guarded, texts)) if any(one in "'=+@-" or one.isspace() for one in starts - {""}) else texts
+    )
+
+
 def unguarded(text: str) -> str:
     return text[1:] if text[:1] == "'" and guarded(text[1:]) == text else text

@@ -33,7 +33,7 @@ def preview(
         raise UsageError("--limit tries the rows of an llm_map_asset, and none is selected.")
     upstream = graph.ancestors(tables)
     keys = {project.assets.keys[address.asset] for address in upstream}
-    before = plan_run(project.session, project.assets, project.instance, keys, partition, priced=False)
+    before = plan_run(project.session, project.assets, keys, partition, priced=False)
     held = with_rows.intersection(before.due)
     inputs = [
         address

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, redirect_stdout
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import dagster as dg
 
@@ -32,7 +32,6 @@ from lineage_dagster.project.load import load_definitions, resolve_graph
 from lineage_dagster.project.merge import Merged, merge
 from lineage_dagster.project.preview import preview
 from lineage_dagster.project.rename import left_behind, rename
-from lineage_dagster.project.review import Review
 from lineage_dagster.project.run import run
 from lineage_dagster.project.stored_work import StoredWork
 from lineage_dagster.project.trial import prompt, try_step
@@ -43,6 +42,9 @@ from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.spend import saved, spent
 from lineage_dagster.wording import did_you_mean
+
+if TYPE_CHECKING:
+    from lineage_dagster.project.review import Review
 
 
 class Project(StoredWork):
@@ -81,8 +83,9 @@ class Project(StoredWork):
 
     @cached_property
     def assets(self) -> AssetGraphView:
-        assets = AssetGraphView(resolve_graph(self.defs), self.instance)
-        adopt_partitions(self.store, self.instance, assets)
+        assets = AssetGraphView(resolve_graph(self.defs), lambda: self.instance)
+        if assets.dynamic_partitions:
+            adopt_partitions(self.store, self.instance, assets)
         return assets
 
     def select(self, selection: str | None) -> set[dg.AssetKey]:
@@ -111,7 +114,7 @@ class Project(StoredWork):
                 f"No selected asset has the partition {partition!r}.{did_you_mean(partition, known)}"
             )
         with redirect_stdout(sys.stderr):  # a pure function may print
-            run_plan = plan_run(self.session, self.assets, self.instance, keys, partition, priced)
+            run_plan = plan_run(self.session, self.assets, keys, partition, priced)
             run_plan.note_what_is_left_out(self.session)
         return run_plan
 
@@ -126,7 +129,7 @@ class Project(StoredWork):
         nodes = map(run_plan.graph.__getitem__, run_plan.plan)
         return [
             *slips_in(nodes, self.assets.keys),
-            *extra_partitions(self.store, self.instance),
+            *(extra_partitions(self.store, self.instance) if self.assets.dynamic_partitions else ()),
             *left_behind(self),
         ]
 
@@ -181,8 +184,10 @@ class Project(StoredWork):
         return merge(self, folder, listener)
 
     @cached_property
-    def review(self) -> Review:
+    def review(self) -> "Review":
         """What the review page and the report show."""
+        from lineage_dagster.project.review import Review  # which loads Arrow
+
         return Review(self)
 
     def document_page(self, address: Address, name: str, number: int) -> DocumentPage:

@@ -1,5 +1,6 @@
 """Connections and transactions that behave the same on SQLite and Postgres."""
 
+import importlib
 import threading
 import time
 import zlib
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from lineage_dagster.errors import StoreAway, StoreError
 from lineage_dagster.store import migrations, schema
@@ -197,8 +197,8 @@ def batches(items: Sequence[T], size: int = 900) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+def _insert(connection: sa.Connection, table: sa.Table) -> Any:
+    return importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
 def _parsed(url: str) -> sa.URL:

@@ -44,6 +44,6 @@ def check_worker(context: dg.AssetExecutionContext) -> None:
 
 
 def _code_of(job: dg.JobDefinition) -> str:
-    assets = AssetGraphView(private_api.graph_of(job), None)
+    assets = AssetGraphView(private_api.graph_of(job), dg.DagsterInstance.ephemeral)
     steps = {key.to_user_string(): assets.step(key) for key in private_api.keys_in_job(job)}
     return short(digest("job", {name: step.code_version for name, step in steps.items() if step}))

@@ -33,7 +33,7 @@ class RunScope:
             context.run,
             context.instance,
         )
-        self.assets = assets = AssetGraphView(private_api.graph_of(self._job), self._instance)
+        self.assets = assets = AssetGraphView(private_api.graph_of(self._job), lambda: self._instance)
         record_partitions(session.store, self._instance, assets, session.run)
         self._keys = private_api.keys_in_job(self._job)
         left_out = assets.ancestors(self._keys) - self._keys
@@ -81,7 +81,7 @@ class RunScope:
             return []
         graph = self._graph.leading_to(addresses)
         latest, selected = (
-            LatestMaterializations(self._instance, self.assets, graph),
+            LatestMaterializations(self.assets, graph),
             self._selected & graph.keys(),
         )
         changes = latest.changed_outside(graph)
@@ -127,7 +127,7 @@ class RunScope:
         """Each run of a split update holds the steps below them all. The last to get there makes those."""
         others = self._in_other_runs & self._graph.ancestors([step_run.address])
         keys = {self.assets.keys[address.asset] for address in others}
-        due = plan_run(self._session, self.assets, self._instance, keys, priced=False).due
+        due = plan_run(self._session, self.assets, keys, priced=False).due
         heads = self._session.store.versions.heads()
         outrun = {
             link.address

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import dagster as dg
 
@@ -15,15 +16,34 @@ from lineage_dagster.engine.plan.planner import plan
 from lineage_dagster.engine.session import Session
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.spend import NOTHING
+from lineage_dagster.store.records import Version
 
 
 @dataclass(frozen=True)
 class RunPlan:
     graph: Graph
     plan: Plan
-    due: list[Address]
-    """Out of date in the store, in the working copy or in Dagster's badges. In order."""
     changed_outside: Mapping[Address, Change]
+    _heads: Mapping[Address, Version]
+    _latest: LatestMaterializations
+
+    @cached_property
+    def due(self) -> list[Address]:
+        """Out of date in the store, in the working copy or in Dagster's badges. In order."""
+        due, moving = [], set()
+        for address, planned in self.plan.items():
+            node = self.graph[address]
+            follows = any(parent in moving for parent in node.parents)
+            # Python may give a new value whenever it runs; our own steps are known not to.
+            if (
+                planned.out_of_date
+                or self._latest.lags(node, self._heads.get(address))
+                or (follows and not planned.is_verified)
+            ):
+                moving.add(address)
+            if address in moving or follows or not planned.copy_is_current:
+                due.append(address)
+        return due
 
     @property
     def free(self) -> list[Address]:
@@ -46,6 +66,8 @@ class RunPlan:
 
     def note_what_is_left_out(self, session: Session) -> None:
         """Mark the steps that rest on, or will wait for, an ancestor outside the selection."""
+        if self.graph.keys() <= self.plan.keys() and all(one.is_current for one in self.plan.values()):
+            return
         for address, stale in stale_ancestors(session, self.graph, self.plan).items():
             self.plan[address].stale_ancestors = stale
         launched = set(self.not_provably_current)
@@ -59,7 +81,6 @@ class RunPlan:
 def plan_run(
     session: Session,
     assets: AssetGraphView,
-    instance: dg.DagsterInstance,
     keys: Iterable[dg.AssetKey],
     partition: str | None = None,
     priced: bool = True,
@@ -73,21 +94,7 @@ def plan_run(
         and assets.asset(assets.keys[address.asset]).can_run
         and (partition is None or address.partition in ("", partition))
     }
-    latest = LatestMaterializations(instance, assets, graph)
+    latest = LatestMaterializations(assets, graph)
     changed_outside = latest.changed_outside(graph)
-    steps, heads = plan(session, graph, selected, changed_outside, priced), session.store.versions.heads()
-
-    due, moving = [], set()
-    for address, planned in steps.items():
-        node = graph[address]
-        follows = any(parent in moving for parent in node.parents)
-        # Python may give a new value whenever it runs; our own steps are known not to.
-        if (
-            planned.out_of_date
-            or latest.lags(node, heads.get(address))
-            or (follows and not planned.is_verified)
-        ):
-            moving.add(address)
-        if address in moving or follows or not planned.copy_is_current:
-            due.append(address)
-    return RunPlan(graph, steps, due, changed_outside)
+    steps = plan(session, graph, selected, changed_outside, priced)
+    return RunPlan(graph, steps, changed_outside, session.store.versions.heads(), latest)

@@ -1,7 +1,7 @@
 """What the Dagster instance has recorded, set against the store."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import dagster as dg
@@ -37,22 +37,26 @@ class _Event(NamedTuple):
 
 
 class LatestMaterializations:
-    """The latest materialisation of each node."""
+    """The latest materialisation of each node. They are read when one is first needed."""
 
-    def __init__(self, instance: dg.DagsterInstance, assets: AssetGraphView, graph: Graph) -> None:
+    def __init__(self, assets: AssetGraphView, graph: Graph) -> None:
         self._assets, self._graph = assets, graph
-        whole = [assets.keys[address.asset] for address in graph if not address.partition]
-        self._events: dict[Address, _Event] = {}
         self._shown_as_failed: set[Address] = set()
+
+    @cached_property
+    def _events(self) -> dict[Address, _Event]:
+        assets, graph, instance = self._assets, self._graph, self._assets.open_instance()
+        whole = [assets.keys[address.asset] for address in graph if not address.partition]
+        events: dict[Address, _Event] = {}
         has_failed = cache(lambda run_id: bool((run := instance.get_run_by_id(run_id)) and run.is_failure))
         for page in batches(whole, _PAGE):
             for key, record, last_run in private_api.latest_records(instance, page):
                 if record:
-                    self._events[address := Address(key.to_user_string())] = _Event.of(record)
+                    events[address := Address(key.to_user_string())] = _Event.of(record)
                     if last_run not in (None, record.run_id) and has_failed(last_run):
                         self._shown_as_failed.add(address)
         for asset in {address.asset for address in graph if address.partition}:
-            self._events.update(self._latest_by_partition(instance, assets.keys[asset]))
+            events.update(self._latest_by_partition(instance, assets.keys[asset]))
             failed = private_api.failed_partitions(
                 instance,
                 assets.keys[asset],
@@ -60,6 +64,7 @@ class LatestMaterializations:
                 list(assets.partitions(assets.keys[asset])),
             )
             self._shown_as_failed.update(Address(asset, partition) for partition in failed)
+        return events
 
     def run_of(self, address: Address) -> str | None:
         return self._events[address].run if address in self._events else None
@@ -81,7 +86,7 @@ class LatestMaterializations:
         changes: dict[Address, Change] = {}
         for node in map(self._graph.__getitem__, addresses):
             foreign = {one for edge in node.inputs.values() if not edge.is_stored for one in edge.addresses}
-            for parent in self._newer_parents(node):
+            for parent in self._newer_parents(node) if foreign or not node.step else ():
                 # An ordinary asset with a code version keeps its data version, whatever it returns.
                 is_vague = (
                     parent in foreign

@@ -33,7 +33,9 @@ class Tick:
         assert context.repository_def
         self._context, self._instance = context, context.instance
         self._session: Session = getattr(context.resources, RESOURCE_KEY)
-        self._assets = AssetGraphView(private_api.graph_of(context.repository_def), self._instance, True)
+        self._assets = AssetGraphView(
+            private_api.graph_of(context.repository_def), lambda: self._instance, True
+        )
         self._keys = self._assets.select(selection)
         self._own_tag = {LAUNCHER_TAG: f"{name} of {self._session.settings.root.name}"}
         adopt_partitions(self._session.store, self._instance, self._assets)
@@ -69,7 +71,7 @@ class Tick:
         return requests or self._skip(_with_failures(reason, run_plan))
 
     def _plan(self, priced: bool) -> RunPlan:
-        return plan_run(self._session, self._assets, self._instance, self._keys, priced=priced)
+        return plan_run(self._session, self._assets, self._keys, priced=priced)
 
     def _busy(self) -> dg.SkipReason | None:
         for run in self._instance.get_run_records(

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from lineage_dagster.files.formulas import guarded
+from lineage_dagster.files.formulas import all_guarded
 from lineage_dagster.files.text import with_lf
 from lineage_dagster.spec.hashing import digest_bytes, ordered_json
-from lineage_dagster.spec.values.table import Table, cell_text, csv_lines
+from lineage_dagster.spec.values.table import Table, csv_lines
 from lineage_dagster.spec.values.value import Value
 
 SUFFIXES = {"text": ".md", "json": ".json", "table": ".csv"}
@@ -17,7 +17,7 @@ def to_text(value: Value) -> str:
     if value.kind == "table":
         pieces = enumerate(Table.in_pieces(value.data))
         return "".join(
-            csv_lines(piece.rows if n else [piece.columns, *piece.rows], _for_people) for n, piece in pieces
+            csv_lines(piece.rows if n else [piece.columns, *piece.rows], all_guarded) for n, piece in pieces
         )
     plain = value.plain()
     return json.dumps(plain, indent=2, ensure_ascii=False) + "\n" if value.kind == "json" else str(plain)
@@ -43,7 +43,3 @@ def to_bytes(text: str, suffix: str) -> bytes:
 def text_digest(text: str) -> str:
     """Blind to what editors do unasked: marks, line ends and the final newline."""
     return digest_bytes("working copy", with_lf(text).removeprefix("\ufeff").rstrip("\n").encode())
-
-
-def _for_people(cell: object) -> str:
-    return guarded(cell_text(cell))

@@ -24,6 +24,7 @@ _MOST_LISTED = 20
 
 
 class DocumentMaker(SourceMaker[DocumentStep]):
+    spares_a_second_reading = False  # a run stores what it reads, and a plan does not
     _entries: list[Entry] | None = None
     """One for each file, once they have been read."""
 

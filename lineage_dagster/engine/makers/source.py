@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from lineage_dagster.engine.changes import Change, FileChanged
 from lineage_dagster.engine.decisions import States
@@ -13,6 +13,7 @@ from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.engine.settings import RELEASE
 from lineage_dagster.errors import DataError
 from lineage_dagster.files.text import Decoder, write_atomically
+from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, short
 from lineage_dagster.spec.steps.file import FileStep
 from lineage_dagster.spec.values.value import Value
@@ -22,7 +23,18 @@ from lineage_dagster.wording import abridged
 S = TypeVar("S", bound=FileStep, covariant=True)
 
 
+class _Read(NamedTuple):
+    fingerprint: str
+    value: Value
+    warnings: list[str]
+
+
+_read_by_a_plan: dict[Address, _Read] = {}  # until the run that follows it in this process
+
+
 class SourceMaker(Maker[S]):
+    spares_a_second_reading: ClassVar[bool] = True
+
     def make(self, states: States) -> MakerResult:
         stored = self.content.value_of(self.head) if self._is_as_last_read else None
         return MakerResult(
@@ -41,8 +53,14 @@ class SourceMaker(Maker[S]):
 
     @cached_property
     def _value(self) -> Value:
-        fingerprint, value = self._fingerprint, self._read()
+        fingerprint, planned = self._fingerprint, _read_by_a_plan.pop(self.address, None)
+        if planned and planned.fingerprint == fingerprint and not self.step_run.is_dry:
+            self.warnings += planned.warnings
+            return planned.value
+        value = self._read()
         if fingerprint and fingerprint == self.step.fingerprint(self.address.partition):
+            if self.step_run.is_dry and self.spares_a_second_reading:
+                _read_by_a_plan[self.address] = _Read(fingerprint, value, list(self.warnings))
             with suppress(DataError):  # it only saves time
                 write_atomically(self._note, f"{RELEASE} {fingerprint} {value.digest}".encode())
         return value

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 _PIECE_BYTES = 1_000_000
 _readable_json = json.JSONEncoder(ensure_ascii=False)
+_ROWS_AT_ONCE = 2000
+_json_with_marks = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\r", ":"))
+_WORDS = {None: "", True: "true", False: "false"}
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 # Cells that JSON holds as text. A datetime is also a date, so it is first.
@@ -86,7 +89,7 @@ class Table:
         return pd.DataFrame({name: series_of(cells, self.types.get(name, "")) for name, cells in columns})
 
     def to_csv(self) -> str:
-        return csv_lines([self.columns, *self.rows], cell_text)
+        return csv_lines([self.columns, *self.rows])
 
     def records(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
@@ -94,10 +97,19 @@ class Table:
 
 def table_bytes(columns: list[str], rows: Iterable[Sequence[Any]], types: Mapping[str, str]) -> bytes:
     """JSON Lines: a header, then one array for each row."""
-    data = io.BytesIO()
-    header = {"columns": columns, "types": dict(sorted(types.items()))}
-    data.writelines(f"{ordered_json(line)}\n".encode() for line in itertools.chain([header], rows))
+    data, waiting = io.BytesIO(), iter(rows)
+    data.write(f"{ordered_json({'columns': columns, 'types': dict(sorted(types.items()))})}\n".encode())
+    while some := list(itertools.islice(waiting, _ROWS_AT_ONCE)):
+        data.write(f"{_json_lines(some)}\n".encode())
     return data.getvalue()
+
+
+def _json_lines(rows: list[Sequence[Any]]) -> str:
+    """In one go, which is several times quicker. A raw line end, which no text holds, stands for a comma."""
+    lines = _json_with_marks.encode(rows)[1:-1].split("]\r[")
+    if len(lines) != len(rows):  # a cell holds a list of lists
+        return "\n".join(map(ordered_json, rows))
+    return "]\n[".join(lines).replace("\r", ",")
 
 
 def lines_of(data: bytes) -> list[bytes]:
@@ -109,9 +121,11 @@ def from_lines(lines: Iterable[bytes]) -> bytes:
     return b"\n".join(itertools.chain(lines, [b""]))
 
 
-def csv_lines(rows: Iterable[Sequence[Any]], write_cell: Callable[[Any], str]) -> str:
-    """Quoted here, as the `csv` module's rules differ between Python releases."""
-    return "".join([(",".join([_quoted(write_cell(cell)) for cell in row]) or '""') + "\n" for row in rows])
+def csv_lines(rows: Sequence[Sequence[Any]], guard: Callable[[list[str]], list[str]] = list) -> str:
+    """Column by column, which is quicker. The `csv` module's quoting differs between Python releases."""
+    columns = [_quoted(guard(_texts(cells))) for cells in zip(*rows, strict=True)]
+    lines = map(",".join, zip(*columns, strict=True)) if columns else [""] * len(rows)
+    return "".join([(line or '""') + "\n" for line in lines])
 
 
 def cell_text(cell: Any) -> str:
@@ -120,8 +134,18 @@ def cell_text(cell: Any) -> str:
     return cell if isinstance(cell, str) else _readable_json.encode(cell)
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _texts(cells: Sequence[Any]) -> list[str]:
+    return [
+        cell if type(cell) is str else _WORDS[cell] if cell is None or type(cell) is bool else cell_text(cell)
+        for cell in cells
+    ]
+
+
+def _quoted(texts: list[str]) -> list[str]:
+    whole = "".join(texts)
+    if not any(sign in whole for sign in '",\r\n'):
+        return texts
+    return ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]
 
 
 def _type_of(cells: list[Any]) -> str | None:
