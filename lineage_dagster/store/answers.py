@@ -63,19 +63,24 @@ class Answers:
 
     def add(self, new_answers: Sequence[NewAnswer]) -> list[Answered]:
         """Keep them all, and return the chosen answer for each: a racer's, if that came first."""
-        keys = [new.answer.key for new in new_answers]
-        with self._database.writing() as connection:
-            values = [value for new in new_answers for value in (*new.request, new.reply.value())]
+        keys, replies = [new.answer.key for new in new_answers], [new.reply.value() for new in new_answers]
+        with self._database.writing(lock="answers") as connection:
+            values = [*(value for new in new_answers for value in new.request), *replies]
             put_content(connection, values, [new.answer for new in new_answers])
+            earlier = {
+                key: answered
+                for batch in batches(keys)
+                for key, answered in zip(batch, self._read(connection, batch), strict=True)
+                if answered
+            }
             choices = (
                 {"key": key, "namespace": schema.SHARED, "record": new.answer.digest}
                 for key, new in zip(keys, new_answers, strict=True)
             )
             insert_new(connection, schema.choices, choices)
-            chosen = [answered for batch in batches(keys) for answered in self._read(connection, batch)]
         return [
-            answered or Answered(new.answer, new.reply)
-            for answered, new in zip(chosen, new_answers, strict=True)
+            earlier.get(key) or Answered(new.answer, Reply.from_bytes(reply.data))  # as a later run reads it
+            for key, new, reply in zip(keys, new_answers, replies, strict=True)
         ]
 
     def _read(self, connection: sa.Connection, keys: Sequence[str]) -> list[Answered | None]:

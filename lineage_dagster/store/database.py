@@ -180,7 +180,10 @@ def insert_new(connection: sa.Connection, table: sa.Table, rows: Iterable[dict[s
     """Insert the rows whose keys are not taken. Of equal keys, the first wins."""
     first_column = table.primary_key.columns[0].name
     # One order for all writers, or two batches could deadlock on Postgres.
-    if ordered := sorted(rows, key=lambda row: row[first_column]):
+    ordered = sorted(rows, key=lambda row: row[first_column])
+    if ordered and connection.dialect.name == "sqlite":
+        sqlite_file.insert_new(connection, table.name, ordered)
+    elif ordered:
         connection.execute(_insert(connection, table).on_conflict_do_nothing(), ordered)
 
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from lineage_dagster.errors import StoreAway, StoreError
 
 _LOCK_WAIT_SECONDS = 60
+_ROWS_IN_A_STATEMENT = 200
 _NETWORK_FILE_SYSTEMS = (
     "nfs",
     "cifs",
@@ -93,6 +94,19 @@ def sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
+def insert_new(connection: sa.Connection, table: str, rows: list[dict[str, Any]]) -> None:
+    """Many rows to a statement. Row by row, each would hand Python's lock to a busy event loop and back."""
+    names = list(rows[0])
+    columns, one_row = ", ".join(f'"{name}"' for name in names), f"({', '.join('?' * len(names))})"
+    for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+        some = rows[start : start + _ROWS_IN_A_STATEMENT]
+        places = ", ".join([one_row] * len(some))
+        connection.exec_driver_sql(
+            f"INSERT INTO {table} ({columns}) VALUES {places} ON CONFLICT DO NOTHING",
+            tuple(row[name] for row in some for name in names),
+        )
+
+
 def network_warning(path: Path) -> Iterator[str]:
     """Processes share a write-ahead log through memory, which two machines cannot."""
     import psutil
@@ -132,6 +146,9 @@ def _use_write_ahead_log(connection: sqlite3.Connection, _: object) -> None:
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
+            # Digests fall all over an index, so each commit touches many pages.
+            connection.execute("PRAGMA wal_autocheckpoint = 8000")
+            connection.execute("PRAGMA cache_size = -32000")
             return
         except sqlite3.OperationalError as error:
             if "locked" not in str(error) or time.monotonic() > deadline:

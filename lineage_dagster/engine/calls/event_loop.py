@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+_SECONDS_TO_GATHER = 0.002  # replies come in bursts, and a transaction costs as much as many rows
+
 
 class BackgroundLoop:
     def __init__(self) -> None:
@@ -57,6 +59,7 @@ class Batcher(Generic[T, R]):
 
     async def _serve(self) -> None:
         while self._waiting:
+            await asyncio.sleep(_SECONDS_TO_GATHER)
             batch, self._waiting = self._waiting, []
             try:
                 results = await asyncio.to_thread(self._handle, [item for item, _ in batch])
