@@ -68,6 +68,15 @@ class Content:
     def value_of(self, version: Version | None) -> Value | None:
         return self.find_value(version.value) if version else None
 
+    def check_whole(self, version: Version) -> None:
+        """Raises `StoreError` if it has lost its value or its trail, as no decision can rest on it then."""
+        with self._database.reading() as connection:
+            for digest in filter(None, (version.value, version.trail)):
+                if not connection.scalar(
+                    sa.select(schema.values.c.data.is_not(None)).filter_by(digest=digest)
+                ):
+                    self.value(digest)
+
     def trail(self, version: Version) -> list[Entry]:
         return trail_entries(self.find_value(version.trail))
 

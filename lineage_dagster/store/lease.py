@@ -30,7 +30,7 @@ class Lease:
 
     def announce_run(self) -> None:
         """Pruning waits for a run, which may be about to publish what it has read."""
-        self.take([_RUN + self._holder])
+        self._database.patiently(self.take, [_RUN + self._holder])
 
     def take(self, keys: Sequence[str]) -> set[str]:
         """Claim these calls. Returns those that another live run holds."""
@@ -67,13 +67,20 @@ class Lease:
 
     def _beat(self) -> None:
         while not self._has_ended.wait(_BEAT_SECONDS):
-            with suppress(StoreError), self._database.writing(lock="claims") as connection:
+            finished: set[str] = set()
+            try:
+                with self._database.writing(lock="claims") as connection:
+                    with self._lock:
+                        finished, self._finished = self._finished, set()
+                    for some in batches(list(finished)):
+                        connection.execute(_RELEASE, {"keys": some, "own": self._holder})
+                    ends = self._database.now(connection) + LEASE_SECONDS
+                    connection.execute(
+                        schema.claims.update().filter_by(holder=self._holder).values(ends=ends)
+                    )
+            except StoreError:
                 with self._lock:
-                    finished, self._finished = sorted(self._finished), set()
-                for some in batches(finished):
-                    connection.execute(_RELEASE, {"keys": some, "own": self._holder})
-                ends = self._database.now(connection) + LEASE_SECONDS
-                connection.execute(schema.claims.update().filter_by(holder=self._holder).values(ends=ends))
+                    self._finished |= finished
 
 
 def live_runs(connection: sa.Connection, since: float) -> int:

@@ -40,6 +40,8 @@ print(turn)
 @pytest.fixture(params=sorted(FROZEN.glob("format-*")), ids=lambda path: path.name)
 def frozen(request, work):
     shutil.copytree(FROZEN / "project", work.root, dirs_exist_ok=True)
+    for number in range(2, int(request.param.name.removeprefix("format-")) + 1):
+        shutil.copytree(FROZEN / f"additions-{number}", work.root, dirs_exist_ok=True)
     return request.param
 
 
@@ -47,7 +49,7 @@ def check_reuse(work, server, frozen):
     work.lineage("verify")
     assert work.lineage("run").stdout.startswith("0 calls") and not server.requests
     expected = {path.name: path.read_bytes() for path in (frozen / "artifacts").iterdir()}
-    assert len(expected) == 12 and work.artifacts() == expected
+    assert len(expected) >= 12 and work.artifacts() == expected
     assert [version["edited"] for version in work.json("log", "edited")["versions"]] == [True, False]
     said = json.loads(run(program("lineage"), "trace", "replay", "hi").stdout)
     assert said["choices"][0]["message"]["content"].startswith("reply ")

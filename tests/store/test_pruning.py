@@ -115,3 +115,26 @@ def test_it_waits_for_a_live_run_and_one_that_is_cut_off_changes_nothing(
         may_answer.set()
         assert run.result() and pruned.result().answers.calls == 6
     work.lineage("verify")
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("key", ["memo", "labels"])
+def test_no_decision_is_made_on_what_was_pruned_and_no_text_is_lost(work, server, key):
+    work.define_memo() if key == "memo" else define_tickets(work, server, ticket_rows(2))
+    work.lineage("run")
+    old = work.artifacts()
+    server.respond = None
+    work.lineage("reroll", key, *["--row", "0001"] * (key == "labels"))
+    work.lineage("prune", "--answers", "--yes")
+    for decision in (["rollback", key, 1], ["accept", f"{key}@1"]):
+        assert "pruned" in work.lineage(*decision, status=1).output
+    assert calls_of(work, server) == 0
+    for name, data in old.items():  # as in a colleague's checkout
+        is_theirs = name in ("memo.md", "labels.csv")
+        work.write(
+            f"artifacts/{name}",
+            data.replace(b"reply", b"idea").replace(b"bug", b"idea") if is_theirs else data,
+        )
+    work.lineage("run", status=None)
+    assert "idea" in work.artifact("memo.md" if key == "memo" else "labels.csv")
+    work.lineage("verify")

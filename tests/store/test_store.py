@@ -25,7 +25,9 @@ from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.settings import Settings
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.steps.function import FunctionStep
+from lineage_dagster.store import lease
 
+lease.LEASE_SECONDS = -1
 print("ready", flush=True)
 input()
 with Session(Settings.resolve({}, None)) as session:
@@ -74,7 +76,7 @@ def test_a_bad_store_is_explained_without_its_password(tmp_path):
         assert "hunter2" not in str(raised.value)
 
 
-def test_eight_processes_keep_every_answer_and_agree_on_one(work, server, store_url):
+def test_eight_processes_whose_claims_have_lapsed_keep_every_answer_and_agree_on_one(work, server, store_url):
     all_have_asked = threading.Barrier(8, timeout=120)
     server.respond = lambda _: f"reply {all_have_asked.wait()}"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -19,6 +19,7 @@ def accept(
     With None, for all that the version has.
     """
     maker = recorder.maker
+    maker.content.check_whole(version)
     answered, conflicts = maker.answered_in(version), maker.conflicts(states)
     edited = maker.edited_in(version)
     skipped, by_author = defaultdict(list), defaultdict(list)

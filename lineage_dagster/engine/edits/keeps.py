@@ -68,6 +68,7 @@ def _carry_acceptances(
 def roll_back(recorder: Recorder, name: str, states: States) -> None:
     maker, said = recorder.maker, f"rolled back to {name}"
     version, kept = find_version(maker.session.store, maker.address, name), []
+    maker.content.check_whole(version)
     edits = maker.content.records(
         Decision, [one.record for one in maker.content.trail(version) if one.kind == "edit"]
     )

@@ -1,4 +1,4 @@
-"""Write this release's store, bundle and working copies of `project/` into a new folder beside it.
+"""Write this release's store, bundle and working copies of the frozen project into a new folder beside it.
 
 Run `python -m tests.compatibility.frozen.freeze NAME` for a new format. Never change one that is there.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from lineage_dagster.testing import ModelServer, Reply
 from tests.support.processes import program, run
+from tests.support.reviser import is_revision, revised
 from tests.support.tasks import graph, is_for_planner, node
 
 HERE = Path(__file__).parent
@@ -31,6 +32,12 @@ def respond(request):
     first = request.body["messages"][0]["content"]
     if first.startswith("Repair") and request.body["model"] != "gpt-4o":
         return {"topic": "neither"}
+    if is_revision(request):
+        return revised(request)
+    if first.startswith("Sum up"):
+        return first.removeprefix("Sum up: ").strip()
+    if "Claims in" in request.prompt:
+        return {"claims": ["It is wet.", "It is a roof."]}
     if request.prompt.startswith("Shop"):
         return Reply(tool_calls=[("stock", {"item": "lamp"}), ("stock", {}), ("order", {"item": "lamp"})])
     if is_for_planner(request) and first != "Be brief.":
@@ -41,6 +48,7 @@ def respond(request):
 def freeze(target):
     with tempfile.TemporaryDirectory() as scratch, ModelServer(respond, repeatable=False) as server:
         root = shutil.copytree(HERE / "project", Path(scratch, "project"))
+        shutil.copytree(HERE / "additions-2", root, dirs_exist_ok=True)
         environment = {"PATH": os.environ["PATH"], "OPENAI_BASE_URL": server.url, "LINEAGE_AUTHOR": "editor"}
 
         def lineage(*arguments, check=True):
@@ -53,6 +61,16 @@ def freeze(target):
         lineage("edit", "labels", "--row", "007", "--file", "label.json")
         lineage("run")
         lineage("reroll", "rerolled")
+        lineage("accept", "claims")
+        brief = (root / "brief.txt").read_text()
+        (root / "brief.txt").write_text(brief.replace("sound", "cracked"))
+        lineage("run")
+        (root / "artifacts" / "revised.md").write_text("The wall is cracked. I saw it.\n")
+        lineage("run")
+        (root / "brief.txt").write_text(brief)
+        lineage("keep", "--select", "kept")
+        lineage("run")
+        lineage("prune", "--yes")
         body = '{"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "Hi"}]}'
         lineage(
             "trace", "record", "--name", "hi", "--", "curl", "-sSd", body, f"{server.url}/chat/completions"
