@@ -33,7 +33,7 @@ class Upstream:
         self._context: ssl.SSLContext | None = None
         self._loading = threading.Lock()
         # Reading the trusted roots takes a while, so it overlaps the program's start.
-        threading.Thread(target=self._tls, daemon=True).start()
+        threading.Thread(target=self._tls).start()  # no daemon: OpenSSL crashes if the process ends under it
 
     def proxy_for(self, origin: Origin) -> OuterProxy | None:
         proxy = self._proxies[origin.scheme]

@@ -58,6 +58,7 @@ def stored(bench: Bench) -> list[Finding]:
         return bench.compare(trial, is_short=owner in (_RUN, FASTEST_COCOINDEX))[0]
 
     ours = again(_RUN, materialize(_MODULE))
+    by_run = again(_RUN, _RUN)
     peers = {peer: again(peer, peer) for peer in ROW_PEERS}
     one_changed = again(_RUN, lineage(_MODULE, "run", name="lineage run, one row changed"), changed=1)
     per_row = [run for peer, run in peers.items() if peer.reuses_rows]
@@ -67,7 +68,7 @@ def stored(bench: Bench) -> list[Finding]:
             "The same table, with the output file removed. The target is on `dagster asset materialize`, "
             "which cannot skip the step. "
             "Plain Dagster reuses the table whole, so it is no part of the target.",
-            [ours, one_changed, *peers.values()],
+            [ours, by_run, one_changed, *peers.values()],
             [ratio("time to the fastest peer with per-row reuse", ours, per_row, 1)],
             is_charted=True,
         )
