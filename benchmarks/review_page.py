@@ -61,7 +61,7 @@ def make(folder: Path, rows: int) -> None:
 
 def measure(browser, folder: Path) -> dict[str, list[float]]:
     times, page = defaultdict(list), browser.new_page()
-    page.set_default_timeout(300_000)
+    page.set_default_timeout(60_000)
 
     @contextmanager
     def timed(what: str, until: str):
@@ -91,7 +91,7 @@ def measure(browser, folder: Path) -> dict[str, list[float]]:
             page.locator("tbody tr").first.click()
             page.get_by_role("textbox", name="summary").fill(f"Corrected at {time.time()}")
             with timed("Save a cell", "aside [role=status][data-state=current]"):
-                page.keyboard.press("Enter")
+                page.keyboard.press("Control+Enter")
     finally:
         server.terminate()
         server.wait()
