@@ -13,6 +13,7 @@ from lineage_dagster.assets.dynamic_partitions import adopt_partitions
 from lineage_dagster.assets.execution.run_session import RunSession
 from lineage_dagster.assets.run_tags import SHARED_CAPS_TAG, TAG_PREFIX, is_from_command, shares_caps_with
 from lineage_dagster.assets.user_location import caller_folder
+from lineage_dagster.engine.collector import collecting_rarely
 from lineage_dagster.engine.settings import Settings, find_root
 
 RESOURCE_KEY = "lineage"
@@ -47,7 +48,7 @@ class LineageResource(dg.ConfigurableResource[RunSession]):
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[RunSession]:
         run, instance = context.run, context.instance
         tags = {**run.tags, SHARED_CAPS_TAG: shares_caps_with(instance, run)} if run and instance else {}
-        with RunSession(settings_of(self, tags), run.run_id if run else None) as session:
+        with collecting_rarely(), RunSession(settings_of(self, tags), run.run_id if run else None) as session:
             if run and instance:
                 session.store.lease.announce_run()
                 adopt_partitions(session.store, instance)

@@ -1,14 +1,12 @@
 """The `lineage` command. Verbs import what they need when they run, so that `--help` is quick."""
 
-import atexit
-import gc
-
 import click
 
 from lineage_dagster.cli import compare, decide, history, init, plan, report, review, run, store
 from lineage_dagster.cli.common import Verbs, note
 from lineage_dagster.cli.terminal import print_any_text, stopping_quietly, with_dot_env
 from lineage_dagster.cli.trace import record
+from lineage_dagster.engine.collector import collecting_rarely
 
 
 @click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
@@ -19,9 +17,7 @@ def main(context: click.Context) -> None:
 
     Exit status: 0 is success, 1 a failure or a finding, 2 misuse.
     """
-    # Imports and large tables make millions of lasting objects, which the default would scan again and again.
-    gc.set_threshold(100_000, 20, 20)
-    atexit.register(gc.freeze)  # or Python would scan them all once more as it ends
+    context.with_resource(collecting_rarely())
     print_any_text()
     if context.invoked_subcommand != "trace":  # which hands its environment and signals to another program
         context.with_resource(with_dot_env(note))

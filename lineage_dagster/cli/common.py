@@ -1,7 +1,9 @@
 """What all verbs share: finding the project, output, and errors without tracebacks."""
 
 import functools
+import gc
 import json
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -72,8 +74,12 @@ def with_project(verb: Verb) -> Verb:
     @file_option
     @functools.wraps(verb)
     def load_and_run(module: str | None, python_file: Path | None, **options: Any) -> None:
+        is_own_process = "dagster" not in sys.modules
         from lineage_dagster.project.project import Project
 
+        if is_own_process:
+            # Spares the libraries a scan at exit. Any later, the user's open files would never be closed.
+            gc.freeze()
         with Project.load(module, python_file) as project:
             for warning in project.store.database.warnings:
                 note(f"Warning: {warning}")
