@@ -42,7 +42,9 @@ def tree_lines(versions: Mapping[str, Description]) -> Iterator[str]:
             yield (
                 f"{indent}  │ {path}" + f", page {page}" * bool(page) + f', under "{heading}"' * bool(heading)
             )
-        if described.rows and not described.trail:
+        if described.has_lost_trail:
+            yield f"{indent}  │ its requests and answers have been pruned"
+        elif described.rows and not described.trail:
             yield f"{indent}  │ through row {listed(described.rows)}"
         elif described.counts and not (described.trail or version.step_class.is_source):
             tally = ", ".join(counted(number, kind) for kind, number in described.counts.items())

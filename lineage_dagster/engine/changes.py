@@ -18,7 +18,7 @@ class Change:
 
 @dataclass(frozen=True)
 class NoEarlierVersion(Change):
-    why: Literal["first run", "first version", "not imported"] = "first run"
+    why: Literal["first run", "first version", "not imported", "pruned"] = "first run"
 
 
 @dataclass(frozen=True)

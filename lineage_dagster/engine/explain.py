@@ -22,6 +22,11 @@ from lineage_dagster.store.records import Decision
 from lineage_dagster.store.requests import StoredRequest
 from lineage_dagster.wording import abridged
 
+_OF_BEGINNINGS = {
+    "not imported": "earlier versions are not in this store",
+    "pruned": "or an earlier version, which is pruned",
+}
+_OPTIONS = ("review", "where", "explode", "by", "of")
 _OF_PARTS = {"added": "was added", "changed": "changed", "removed": "was removed"}
 _OF_EXTRA_PARTS = {
     "fallback": "the fallback",
@@ -65,9 +70,9 @@ def explain(changes: Iterable[Change]) -> list[str]:
 def in_words(change: Change) -> str:
     match change:
         case NoEarlierVersion(why):
-            return "earlier versions are not in this store" if why == "not imported" else why
+            return _OF_BEGINNINGS.get(why, why)
         case PartChanged(name, how, label):
-            return f"{label or f'the {name}'} {_OF_PARTS[how]}"
+            return f"{label or _part_in_words(name)} {_OF_PARTS[how]}"
         case SettingChanged(name, before, after):
             return f"{name} {'unset' if before is None else before} → {'unset' if after is None else after}"
         case ExtraPartChanged(name):
@@ -90,6 +95,11 @@ def in_words(change: Change) -> str:
         case RowsFailed(were_retried):
             return f"failed rows {'were' if were_retried else 'will be'} tried again"
     return "code or data outside the step changed"
+
+
+def _part_in_words(name: str) -> str:
+    role, _, included = name.partition(":")
+    return f"{name}=" if name in _OPTIONS else f"the {role}'s {included}" if included else f"the {name}"
 
 
 def request_diff(old: StoredRequest | None, new: StoredRequest | None) -> str:

@@ -4,12 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import dagster as dg
+from filelock import FileLock
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
@@ -77,7 +78,10 @@ class Project(StoredWork):
                 f"DAGSTER_HOME is {home}, which is not a folder. Create it or unset the variable."
             )
         try:
-            return self._opened.enter_context(private_api.open_instance(str(home)))
+            with ExitStack() as turn:  # Dagster fails if two processes create its tables at once
+                with suppress(OSError):  # a folder that is read-only
+                    turn.enter_context(FileLock(self.session.settings.root / ".lineage" / "dagster.lock"))
+                return self._opened.enter_context(private_api.open_instance(str(home)))
         except dg.DagsterError as error:
             raise UsageError(f"Cannot open the Dagster instance at {home}: {error}") from None
 

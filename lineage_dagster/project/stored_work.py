@@ -24,6 +24,7 @@ from lineage_dagster.store.bundle.merge import Merge, import_bundle
 from lineage_dagster.store.lookup import find_value, find_version
 from lineage_dagster.store.prune import Pruning, Rules, prune, what_would_go
 from lineage_dagster.store.records import Version
+from lineage_dagster.store.text_search import Holder, values_holding
 from lineage_dagster.store.verify import Audit, verify
 
 
@@ -68,6 +69,10 @@ class StoredWork:
             raise UsageError("--older-than takes an age in minutes, hours, days or weeks, such as 90d.")
         rules = Rules(max(keep_versions, 1), since, answers)
         return prune(self.store, rules, on_wait) if remove else what_would_go(self.store, rules)
+
+    def values_holding(self, text: str, pruning: Pruning | None = None) -> list[Holder]:
+        """Those that hold this text, in any letter case, and would outlast that pruning."""
+        return values_holding(self.store, text, pruning.values if pruning else ())
 
     def show(
         self, address: Address, name: str | None = None, row: str | Sequence[str] = "", where: str = ""

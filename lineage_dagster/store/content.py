@@ -68,14 +68,19 @@ class Content:
     def value_of(self, version: Version | None) -> Value | None:
         return self.find_value(version.value) if version else None
 
-    def check_whole(self, version: Version) -> None:
-        """Raises `StoreError` if it has lost its value or its trail, as no decision can rest on it then."""
+    def lost_from(self, version: Version) -> list[str]:
+        """Which of its value and its trail are pruned or blanked. No decision can rest on it then."""
+        is_held = sa.select(schema.values.c.data.is_not(None))
         with self._database.reading() as connection:
-            for digest in filter(None, (version.value, version.trail)):
-                if not connection.scalar(
-                    sa.select(schema.values.c.data.is_not(None)).filter_by(digest=digest)
-                ):
-                    self.value(digest)
+            return [
+                digest
+                for digest in filter(None, (version.value, version.unexploded, version.trail))
+                if not connection.scalar(is_held.filter_by(digest=digest))
+            ]
+
+    def check_whole(self, version: Version) -> None:
+        for digest in self.lost_from(version):
+            self.value(digest)  # raises, with the cause
 
     def trail(self, version: Version) -> list[Entry]:
         return trail_entries(self.find_value(version.trail))

@@ -22,6 +22,7 @@ _SECONDS_BETWEEN_TRIES = 0.25
 _MAY_PASS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
 _FIXES = {
     "SQLITE_FULL": "Make room on its disk.",
+    "SQLITE_IOERR": "Check that its disk works and has room.",
     "SQLITE_READONLY": "It can only be read here. Work in a copy that you can write to.",
     "SQLITE_CORRUPT": "If it was copied or put back, follow `Back up and restore` in docs/deploying.md.",
 }
@@ -171,9 +172,8 @@ class Database:
             code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
             is_away = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
             kind = StoreAway if code in _MAY_PASS or (is_away and not self._is_sqlite) else StoreError
-            raise kind(
-                f"Cannot use the store {self.name}: {cause}. {_FIXES.get(code, 'Check LINEAGE_STORE.')}"
-            ) from None
+            fix = "Check LINEAGE_STORE" + ", and that its server runs" * (is_away and not self._is_sqlite)
+            raise kind(f"Cannot use the store {self.name}: {cause}. {_FIXES.get(code, f'{fix}.')}") from None
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:

@@ -1,10 +1,13 @@
 """`lineage run` and `lineage show`, and one clear message for each kind of bad input."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from lineage_dagster.engine.settings import Settings, find_root
 from lineage_dagster.errors import UsageError
 from lineage_dagster.testing import Reply
+from tests.support.processes import program, run
 
 
 def test_run_reports_each_step_and_launches_only_what_is_needed(work, server):
@@ -109,3 +112,13 @@ def test_site_packages_is_never_a_root(tmp_path):
     assert find_root(tmp_path) == tmp_path
     with pytest.raises(UsageError, match="Set LINEAGE_ROOT"):
         Settings.resolve({}, find_root(tmp_path / "site-packages" / "project"))
+
+
+def test_first_runs_may_race_and_a_file_that_the_definitions_left_open_is_written(work, server, monkeypatch):
+    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    work.define_memo()
+    with (work.root / "defs.py").open("a") as defs:
+        defs.write("\nlog = open('log.txt', 'a')\nsay = lambda: log.write('loaded ')\nsay()\n")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: run(program("lineage"), "run", cwd=work.root), range(3)))
+    assert (work.root / "log.txt").read_text() == "loaded " * 3

@@ -1,6 +1,7 @@
 """Pruning takes what nothing needs, and nothing else."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,16 @@ from tests.support.documents import picture
 from tests.support.orders import define_orders, ordered
 from tests.support.processes import wait_until
 from tests.support.reports import define_report
-from tests.support.tickets import as_csv, calls_of, correct, define_tickets, labels, ticket_rows
+from tests.support.tickets import (
+    as_csv,
+    calls_of,
+    correct,
+    define_tickets,
+    ideas,
+    labels,
+    redefine,
+    ticket_rows,
+)
 
 
 def three_versions(work):
@@ -129,12 +139,63 @@ def test_no_decision_is_made_on_what_was_pruned_and_no_text_is_lost(work, server
     for decision in (["rollback", key, 1], ["accept", f"{key}@1"]):
         assert "pruned" in work.lineage(*decision, status=1).output
     assert calls_of(work, server) == 0
-    for name, data in old.items():  # as in a colleague's checkout
-        is_theirs = name in ("memo.md", "labels.csv")
-        work.write(
-            f"artifacts/{name}",
-            data.replace(b"reply", b"idea").replace(b"bug", b"idea") if is_theirs else data,
-        )
-    work.lineage("run", status=None)
-    assert "idea" in work.artifact("memo.md" if key == "memo" else "labels.csv")
+    name, current = "memo.md" if key == "memo" else "labels.csv", work.text(key)
+    for other, data in old.items():  # as in a colleague's checkout
+        work.write(f"artifacts/{other}", data)
+    work.write(f"artifacts/{name}", typed := old[name].replace(b"reply", b"idea").replace(b"bug", b"idea", 1))
+    assert "version 1, which has been pruned" in work.lineage("run", status=1).output
+    assert "pruned" in work.edit(key, typed.decode(), "--base", 1, status=1).output
+    assert work.artifacts()[name] == typed and work.text(key) == current
     work.lineage("verify")
+
+
+@pytest.mark.quick
+def test_an_old_copy_of_a_pruned_table_cannot_undo_a_correction(work, server):
+    define_tickets(work, server, ticket_rows(3))
+    work.lineage("run")
+    old = work.artifacts()
+    correct(work, "0001", topic="idea")
+    work.lineage("run")
+    work.lineage("prune", "--yes")
+    assert "or an earlier version" in work.lineage("blame", "labels").stdout.splitlines()[2]
+    assert "have been pruned" in work.lineage("why", "labels@1").stdout
+    for name, data in old.items():
+        work.write(f"artifacts/{name}", data)
+    correct(work, "0000", topic="idea")
+    work.lineage("run", status=1)
+    assert ideas(work) == ["0001"]
+    (work.root / "artifacts" / "labels.csv").unlink()
+    assert calls_of(work, server) == 0 and ideas(work) == ["0001"]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("decision", ["accept", "keep"])
+def test_a_text_that_a_decision_keeps_is_found_and_can_be_blanked(work, server, decision):
+    *rows, secret = ticket_rows(4)
+    define_tickets(work, server, [*rows, secret | {"body": 'Top "Secret"'}], "review=True")
+    work.lineage("run")
+    correct(work, "0002", topic="idea")
+    work.lineage("run")
+    find = ["prune", "--answers", "--yes", "--find", 'top "secret"']
+    assert "labels@2, which is current" in work.lineage(*find).stdout
+    if decision == "keep":
+        redefine(work, "{{ row.body }}", "Label {{ row.body }}")
+    work.lineage(*["keep"] if decision == "keep" else ["accept", "labels", "--row", "0001"])
+    work.write("tickets.csv", as_csv(rows))
+    assert calls_of(work, server) == 0
+    before, found = labels(work), work.lineage(*find).stdout
+    assert (
+        all(what in found for what in ("tickets@1", "a request to", "a reply of")) and "current" not in found
+    )
+    with work.session() as session, session.store.database.writing() as connection:
+        for digest in re.findall("^[0-9a-f]{64}", found, re.MULTILINE):
+            connection.execute(
+                sa.text("UPDATE lineage_values SET data = NULL WHERE digest = :d"), {"d": digest}
+            )
+    assert "No value keeps" in work.lineage(*find).stdout
+    assert not any(b"Secret" in path.read_bytes() for path in work.root.glob(".lineage/store.db*"))
+    for more in (1, 2):
+        work.write("tickets.csv", as_csv(rows + ticket_rows(6)[4 : 4 + more]))
+        assert calls_of(work, server) == 1 and labels(work).items() >= before.items()
+    for command in ("verify", "export bundle", "report", "why labels", "blame labels"):
+        work.lineage(*command.split())

@@ -55,6 +55,12 @@ def saved_edits(maker: EditableMaker[ModelStep], copy: WorkingCopy, past: Sequen
     """The edits in a saved working copy. Each rests on what the person was looking at."""
     provenance, recorder = copy.provenance or {}, Recorder(maker, _owner(copy))
     stated = maker.content.record(Version, provenance["version"])
+    if stated and maker.content.lost_from(stated):
+        # Set against any other version, the model's old words would pass for the person's.
+        raise Stop(
+            f"{copy.label} was edited on version {stated.number}, which has been pruned, so there is "
+            "no telling what was changed. The file is intact. Move it away, run, and correct the new one."
+        )
     base, distance = likeliest_base(maker, copy.text, stated)
     try:
         edits = maker.edits_in(
@@ -68,6 +74,11 @@ def saved_edits(maker: EditableMaker[ModelStep], copy: WorkingCopy, past: Sequen
     is_put_back = not (distance or maker.step.has_rows)
     if stated and base and base.number < stated.number and not is_put_back:
         warn_of_an_older_base(maker, copy.label, base, "make it again in the new file")
+    if maker.step.has_rows and not stated and base and base.value != provenance["content"]:
+        maker.warnings.append(
+            f"{copy.label} was edited on a version that this store lacks, so every output "
+            f"that differs from version {base.number} is taken as a correction."
+        )
     fields = {"message": f"saved in {copy.label}", "working_copy": copy.digest}
     if not (stated or maker.step.has_rows):  # it came by way of git, or the store is older than the file
         fields["basis"] = provenance["basis"]

@@ -172,6 +172,8 @@ def _edit(recorder: Recorder, instruction: Instruction, past: Sequence[Decision]
         if is_named
         else maker.content.record(Version, target.version)
     )
+    if base and is_named:
+        maker.content.check_whole(base)
     if not (row or instruction.base):
         nearest, distance = likeliest_base(maker, text, base)
         # An earlier text, whole, is meant as it is. So is any text that undoes only its writer's own words.

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from lineage_dagster.engine.artifacts.writing import to_text
-from lineage_dagster.engine.changes import Change, Decided
+from lineage_dagster.engine.changes import Change, Decided, NoEarlierVersion
 from lineage_dagster.engine.history.diff import causes
 from lineage_dagster.engine.makers.map.keyed_table import KeyedTable
 from lineage_dagster.spec.hashing import ordered_json
@@ -36,7 +36,10 @@ def blame(content: Content, history: Iterable[Version], decisions: Sequence[Deci
         before = _units(content, earlier) if earlier else {}
         changed = [unit for unit in now if unit not in blamed and unit not in before]
         if changed:
-            why = causes(content, earlier, version, decisions)
+            is_cut_off = earlier and not before and content.lost_from(earlier)
+            why: list[Change] = (
+                [NoEarlierVersion("pruned")] if is_cut_off else causes(content, earlier, version, decisions)
+            )
             blamed |= _blamed_on(content, version, why, {unit: now[unit] for unit in changed})
         if earlier is None or len(blamed) == len(now):
             break

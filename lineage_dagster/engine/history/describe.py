@@ -54,6 +54,10 @@ class Description:
     places: Sequence[Place] = ()
     """Where in the documents they are."""
 
+    @property
+    def has_lost_trail(self) -> bool:
+        return bool(self.version.trail) and not (self.counts or self.version.step_class.is_source)
+
 
 def provenance(content: Content, root: Version, row: str = "") -> dict[str, Description]:
     """By digest, the root first: each version that it rests on, with the requests behind it."""

@@ -211,7 +211,19 @@ class EditableMaker(Maker[S]):
         return next((one for one in acceptances if self.still_asks(row, one.basis, one.decision)), None)
 
     def accepted_answer(self, row: str, acceptance: Acceptance) -> Value | None:
-        return self.answer_in(self.version(acceptance.decision.base), row)
+        return self.answer_in(self.version_behind(acceptance.decision, row), row)
+
+    def version_behind(self, decision: Decision, row: str) -> Version | None:
+        """The one that was accepted or kept. If that is blanked, the head, as far as it shows the same."""
+        base, head = self.version(decision.base), self.head
+        if base is None:
+            raise StoreError(f"The version {short(decision.base)} is missing. Run `lineage verify`.")
+        if not self._once(self.content.lost_from, base):
+            return base
+        return head if head and (row, decision.digest) in self._once(self._records_in, head) else None
+
+    def _records_in(self, version: Version) -> set[tuple[str, str]]:
+        return {(entry.scope, entry.record) for entry in self.trail_of(version)}
 
     def accepted_in(self, version: Version) -> dict[str, str]:
         """By row, the decision by which the version shows it as accepted."""
@@ -220,15 +232,15 @@ class EditableMaker(Maker[S]):
     def _accepted_in(self, version: Version) -> dict[str, str]:
         return {entry.scope: entry.record for entry in self.trail_of(version) if entry.kind == "accept"}
 
-    def _version_accepted(self, row: str, acceptances: Sequence[Acceptance]) -> str | None:
+    def _version_accepted(self, row: str, acceptances: Sequence[Acceptance]) -> Version | None:
         """The one whose answer stands for this row, whoever would answer now."""
         if in_force := self.acceptance_in_force(row, acceptances):
-            return in_force.decision.base
+            return self.version_behind(in_force.decision, row)
         head, last = self.head, acceptances[0].decision
         if head and self.accepted_in(head).get(row) == last.digest:  # it came out the same
             then = replace(last, **self.rests_on(row, head))
             if self.still_asks(row, then.basis, then):
-                return head.digest
+                return head
         return None
 
     def _acceptance_of(self, row: str, answer: Value, acceptances: Sequence[Acceptance]) -> Decision | None:
@@ -335,7 +347,7 @@ class EditableMaker(Maker[S]):
         )
 
     def _keeps(self, states: States) -> Keeps:
-        return Keeps(self.content, states, self.reads(), self.answers_of)
+        return Keeps(self.content, states, self.reads(), self.answers_of, self.version_behind)
 
     def _kept(self, keeps: Keeps, row: str, bases: Iterable[str]) -> Kept | None:
         kept = next(filter(None, (keeps.find(row, basis) for basis in bases)), None)

@@ -3,24 +3,23 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from typing import NamedTuple
 
 from lineage_dagster.engine.calls.recovery import ATTEMPTS, Writer
 from lineage_dagster.engine.decisions import States
-from lineage_dagster.errors import StoreError
-from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.spec.values.table import table_bytes
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.content import Content
-from lineage_dagster.store.records import Answer, Entry, Version
+from lineage_dagster.store.records import Answer, Decision, Entry, Version
 from lineage_dagster.store.requests import stored_request
 
 KEPT_ACROSS = "kept across"
 """The kind of a trail's entry whose basis holds the earlier inputs that a row was asked with."""
 
 _COLUMNS = ["row", "basis"]
+_Source = tuple[Callable[[str], Value], Mapping[str, list[Entry]], dict[str, Answer]]
+"""A version's answer to each row, its entries by row, and the records of those that were bought."""
 
 
 class Kept(NamedTuple):
@@ -43,15 +42,16 @@ class Keeps:
         states: States,
         reads: str,
         answers_of: Callable[[Version], Callable[[str], Value]],
+        version_behind: Callable[[Decision, str], Version | None],
     ) -> None:
         self._content, self._states, self._answers_of = content, states, answers_of
-        self._keeps = states[""].keeps
+        self._keeps, self._version_behind = states[""].keeps, version_behind
         self._rows: defaultdict[str, dict[str, int]] = defaultdict(dict)
         """By basis and row, the position of the last keep that covers them."""
         for position, keep in enumerate(self._keeps):
             for row, basis in content.value(str(keep.value)).plain().rows if keep.reads == reads else ():
                 self._rows[basis][row] = position
-        self._source = cache(self._load)
+        self._sources: dict[str, _Source] = {}
         self._providers: dict[str, str] = {}
 
     def find(self, row: str, basis: str) -> Kept | None:
@@ -61,11 +61,15 @@ class Keeps:
         if row in self._states and rows[old_row] < self._states[row].keeps_ended.get(basis, 0):
             return None
         keep = self._keeps[rows[old_row]]
-        kept = self.as_published(keep.base, old_row, row)
+        if (version := self._version_behind(keep, row)) is None:
+            return None
+        kept = self.as_published(version, old_row if version.digest == keep.base else row, row)
         return kept._replace(entries=[Entry(row, "keep", basis, keep.digest), *kept.entries])
 
-    def as_published(self, version: str, old_row: str, row: str) -> Kept:
-        answer_to, trails, answers = self._source(version)
+    def as_published(self, version: Version, old_row: str, row: str) -> Kept:
+        if version.digest not in self._sources:
+            self._sources[version.digest] = self._load(version)
+        answer_to, trails, answers = self._sources[version.digest]
         entries = trails[old_row] if row else list(itertools.chain(*trails.values()))
         bought = [(entry, answers[entry.record]) for entry in entries if entry.record in answers]
         return Kept(
@@ -75,12 +79,8 @@ class Keeps:
             sum((answer.spend for _, answer in bought), NOTHING),
         )
 
-    def _load(
-        self, digest: str
-    ) -> tuple[Callable[[str], Value], Mapping[str, list[Entry]], dict[str, Answer]]:
-        version, trails = self._content.record(Version, digest), defaultdict(list)
-        if version is None:
-            raise StoreError(f"The version {short(digest)} that was kept is missing. Run `lineage verify`.")
+    def _load(self, version: Version) -> _Source:
+        trails = defaultdict(list)
         entries = [
             entry
             for entry in self._content.trail(version)

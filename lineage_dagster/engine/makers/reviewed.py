@@ -114,7 +114,10 @@ def _reviewed(maker: EditableRows, states: States, given: KeyedTable | None) -> 
             continue
         in_force = maker.acceptance_in_force(row, acceptances) if given and maker.has_row(row) else None
         acceptance = in_force or acceptances[0]
-        version, answer = maker.version(acceptance.decision.base), maker.accepted_answer(row, acceptance)
+        version, answer = (
+            maker.version_behind(acceptance.decision, row),
+            maker.accepted_answer(row, acceptance),
+        )
         if version and answer:
             is_current = bool(in_force) and row not in conflicts
             yield _Reviewed(

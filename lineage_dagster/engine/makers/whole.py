@@ -87,7 +87,7 @@ class WholeMaker(RevisingMaker[S]):
 
     def _accepted_whole(self, states: States) -> MakerResult | None:
         accepted, edit = self.acceptances(states).get(""), states[""].edit
-        version = self.version(self._version_accepted("", accepted) or "") if accepted else None
+        version = self._version_accepted("", accepted) if accepted else None
         if version is None or (edit and version.took_in != edit.digest):
             return None
         return self._as_it_was(version, states)

@@ -116,7 +116,7 @@ class RevisingMaker(EditableMaker[S]):
         return result
 
     def _as_it_was(self, version: Version, states: States) -> MakerResult | None:
-        if (passed := self._passing(self._keeps(states).as_published(version.digest, "", ""), "")) is None:
+        if (passed := self._passing(self._keeps(states).as_published(version, "", ""), "")) is None:
             return None
         self.step_run.meter.save(passed.worth)
         return MakerResult(
