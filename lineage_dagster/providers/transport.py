@@ -20,6 +20,7 @@ from lineage_dagster.providers import failures
 from lineage_dagster.providers.failures import Failure
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.dialects import DEFAULT_KEY_VARIABLE
+from lineage_dagster.spec.hashing import ordered_json
 from lineage_dagster.spec.model import Model
 
 MOST_REPLY_BYTES = 32 * MEGABYTE
@@ -52,6 +53,8 @@ class Connection:
                 follow_redirects=False, verify=_trusted(), event_hooks={"response": [_limit_size]}
             ),
         )
+        # Its six headers about this machine tell the provider nothing that it needs, and each costs CPU.
+        self._client.platform_headers = dict
 
     async def send(self, url: str, seconds: float, body: Any = None, **options: Any) -> bytes | Failure:
         """One POST, or without a body a GET.
@@ -61,7 +64,8 @@ class Connection:
         try:
             async with asyncio.timeout(seconds):
                 # These skip the typed layer, which costs more CPU than all our own work on a row.
-                request = self._client.get if body is None else partial(self._client.post, body=body)
+                sent = {"body": body} if options else {"content": ordered_json(body).encode()}
+                request = self._client.get if body is None else partial(self._client.post, **sent)
                 content: bytes = await request(url, cast_to=bytes, **options)
                 return content
         except TimeoutError:
