@@ -81,7 +81,7 @@ def _options() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE", help=", ".join(CASES))
     add("--quick", action="store_true", help="tiny sizes, to show that the harness works")
-    add("--repeats", type=int, default=1, metavar="N", help="report the median of N runs (short cases: 3+)")
+    add("--repeats", type=int, default=1, metavar="N", help="report the median of N runs (short cases: 5+)")
     add("--limit", type=float, default=FULL.limit_seconds, metavar="SECONDS", help="the most for one run")
     add("--chart", type=Path, metavar="FILE", help="write an SVG chart of new-rows and stored-rows")
     options = parser.parse_args()

@@ -22,7 +22,7 @@ class Sizes:
     counted_concurrency: int = 32
     changed_rows: int = 20
     limit_seconds: float = 180
-    fewest_short_repeats: int = 3
+    fewest_short_repeats: int = 5
     """A command of a few seconds is too noisy to time once."""
 
 

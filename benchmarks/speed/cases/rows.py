@@ -5,6 +5,8 @@ from itertools import count, pairwise
 from pathlib import Path
 
 from benchmarks.speed.bench import Bench, Trial
+from benchmarks.speed.floor import floor_trial
+from benchmarks.speed.graphs import Graph
 from benchmarks.speed.lineup import (
     BARE_AIOHTTP,
     BARE_DEFAULT,
@@ -45,31 +47,39 @@ def stored(bench: Bench) -> list[Finding]:
     table, revisions = Tickets(bench.sizes.rows), count(1)
     _first_runs(bench, [one for one in (_RUN, *ROW_PEERS) if one not in bench.first_runs])
 
-    def again(owner: Contender, contender: Contender, changed: int = 0) -> Run:
-        first, folder = bench.first_runs[owner]
-        if not first.is_done:
-            status = "failed" if first.status == "failed" else "not run"
-            return Run(contender.name, status, f"first run {first.problem}")
+    def trial(owner: Contender, contender: Contender, changed: int = 0) -> Trial:
+        work = Tickets(table.count, changed, next(revisions))
+        return Trial(contender, bench.first_runs[owner][1], work, bench.sizes.row_latency, calls=changed)
 
-        def trial() -> Trial:
-            work = Tickets(table.count, changed, next(revisions))
-            return Trial(contender, folder, work, bench.sizes.row_latency, calls=changed)
+    def unfilled(owner: Contender) -> Run | None:
+        first = bench.first_runs[owner][0]
+        status = "failed" if first.status == "failed" else "not run"
+        return None if first.is_done else Run(owner.name, status, f"first run {first.problem}")
 
-        return bench.compare(trial, is_short=owner in (_RUN, FASTEST_COCOINDEX))[0]
-
-    ours = again(_RUN, materialize(_MODULE))
-    by_run = again(_RUN, _RUN)
-    peers = {peer: again(peer, peer) for peer in ROW_PEERS}
-    one_changed = again(_RUN, lineage(_MODULE, "run", name="lineage run, one row changed"), changed=1)
+    floor = floor_trial(bench, Graph({"source": "", "table": "{{ source }}"}), "Dagster, two empty assets")
+    filled = [peer for peer in ROW_PEERS if not unfilled(peer)]
+    ours, by_run, empty, *again = bench.compare(
+        partial(trial, _RUN, materialize(_MODULE)),
+        partial(trial, _RUN, _RUN),
+        lambda: floor,
+        *(partial(trial, peer, peer) for peer in filled),
+        is_short=True,
+    )
+    peers = {peer: unfilled(peer) or again[filled.index(peer)] for peer in ROW_PEERS}
+    changed = lineage(_MODULE, "run", name="lineage run, one row changed")
+    [one_changed] = bench.compare(partial(trial, _RUN, changed, 1), is_short=True)
     per_row = [run for peer, run in peers.items() if peer.reuses_rows]
     return [
         Finding(
             f"{table.count:,} stored rows",
-            "The same table, with the output file removed. The target is on `dagster asset materialize`, "
-            "which cannot skip the step. "
+            "The same table, with the output file removed. `dagster asset materialize` cannot skip the step, "
+            "and `lineage run` can. "
             "Plain Dagster reuses the table whole, so it is no part of the target.",
-            [ours, by_run, one_changed, *peers.values()],
-            [ratio("time to the fastest peer with per-row reuse", ours, per_row, 1)],
+            [ours, by_run, one_changed, empty, *peers.values()],
+            [
+                ratio("`materialize` to the fastest peer with per-row reuse", ours, per_row, 1),
+                ratio("`lineage run` to the same", by_run, per_row, 1),
+            ],
             is_charted=True,
         )
     ]

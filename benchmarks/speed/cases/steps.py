@@ -1,40 +1,18 @@
 """The targets on graphs of steps."""
 
-import pickle
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.bench import Bench, Trial
+from benchmarks.speed.floor import floor_trial
 from benchmarks.speed.graphs import Graph, fan, lattice, partitions
 from benchmarks.speed.lineup import LOAD_PLAIN_ASSETS, Contender, lineage, materialize
 from benchmarks.speed.results import Finding, Target, ratio
 
 _MODULE = "lineage_steps"
 _RUN, _PLAN = lineage(_MODULE, "run"), lineage(_MODULE, "plan", "--check")
-
-
-@dataclass(frozen=True)
-class _TrivialGraph:
-    """The same graph, for assets that each pickle their own name."""
-
-    graph: Graph
-
-    def lay_out(self, folder: Path) -> None:
-        self.graph.lay_out(folder)
-        for name in self.graph.prompts:
-            self._output(folder, name).unlink(missing_ok=True)
-
-    def fault(self, folder: Path) -> str | None:
-        for name in self.graph.prompts:
-            output = self._output(folder, name)
-            if not output.is_file() or pickle.loads(output.read_bytes()) != name:
-                return f"{name} was not materialised"
-        return None
-
-    def _output(self, folder: Path, name: str) -> Path:
-        return folder / "dagster_home" / "storage" / name
 
 
 def overlap(bench: Bench) -> list[Finding]:
@@ -82,10 +60,7 @@ def prepare_reused(bench: Bench) -> Path:
 
 def reused(bench: Bench, folder: Path) -> list[Finding]:
     graph = lattice(bench.sizes.reused_steps)
-    trivial = materialize("trivial_assets", "trivial plain assets")
-    plain_trial = Trial(trivial, bench.new_folder("trivial"), _TrivialGraph(graph), calls=0)
-    # Our instance has had a run, which made its databases. So must theirs.
-    bench.measure(replace(plain_trial, contender=replace(trivial, name="trivial plain assets, first run")))
+    plain_trial = floor_trial(bench, graph, "trivial plain assets")
     ours, plain = bench.compare(
         lambda: Trial(materialize(_MODULE), folder, graph, calls=0), lambda: plain_trial
     )
