@@ -35,7 +35,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m benchmarks.speed --limit 120 --chart docs/images/rows.svg
+	$(BIN)/python -m benchmarks.speed --chart docs/images/rows.svg
 
 install: $(VENV)/.installed
 

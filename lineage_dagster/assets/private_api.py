@@ -150,8 +150,10 @@ def select(graph: AssetGraph, selection: Any) -> set[dg.AssetKey]:
 
 
 @_private
-def input_of(definition: dg.AssetsDefinition, variable: str) -> tuple[dg.AssetKey, dg.In]:
-    return definition.keys_by_input_name[input_name(variable)], definition.op.ins[input_name(variable)]
+def input_of(definition: dg.AssetsDefinition, variable: str) -> tuple[dg.AssetKey, Any]:
+    """The asset that a variable reads, and its input, which has `input_manager_key` and `metadata`."""
+    name = input_name(variable)
+    return definition.keys_by_input_name[name], definition.op.input_def_named(name)
 
 
 @_private

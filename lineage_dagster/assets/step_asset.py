@@ -24,6 +24,8 @@ Upstream = Key | dg.AssetsDefinition | dg.AssetSpec | dg.AssetIn
 Ins = Mapping[str, Upstream]
 
 _DAGSTER_OPTIONS = set(inspect.signature(dg.asset).parameters)
+# Dagster asks for a function's signature again and again, which is a tenth of the time to load an asset.
+_SIGNATURE = inspect.signature(lambda context, **loaded: None)
 _OUR_OPTIONS = (
     "system",
     "schema",
@@ -68,8 +70,10 @@ def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -
         yield from compute(context, step, loaded)
 
     run_step.__annotations__ = {}  # Dagster would take them for the asset's types
-    step.declared_at = f"{place[0].name}, line {place[1]}" if (place := caller_place()) else ""
-    options = with_presentation(step, options)
+    run_step.__signature__ = _SIGNATURE  # type: ignore[attr-defined]
+    place = caller_place()
+    step.declared_at = f"{place[0].name}, line {place[1]}" if place else ""
+    options = with_presentation(step, place, options)
     options["metadata"][STEP_METADATA] = private_api.carry(step)
     options["op_tags"] = {**(options.get("op_tags") or {}), STEP_TAG: step.kind}
     options["required_resource_keys"] = {*(options.get("required_resource_keys") or ()), RESOURCE_KEY}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import jinja2
 from jinja2 import meta, nodes
 
+_PLAIN = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.Getattr)
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{\s*(([^\W\d]\w*)(?:\.\w+|\[[^\]\n]*\])*)\s*\}(?!\})")
 
 
@@ -13,6 +14,8 @@ def needed_variables(tree: nodes.Template) -> set[str]:
     """Jinja itself also counts a name that every arm of an `if` sets."""
     unset: set[str] = set()
     _follow(tree.body, set(), unset)
+    if all(isinstance(node, _PLAIN) for node in tree.find_all(nodes.Node)) and tree.environment:
+        return unset - {"self", *tree.environment.globals}  # as below, where Jinja compiles the template
     return meta.find_undeclared_variables(tree) & unset
 
 

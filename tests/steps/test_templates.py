@@ -113,3 +113,9 @@ def test_an_include_cannot_leave_the_project(tmp_path):
 def test_a_template_that_would_fill_the_memory_or_never_end_is_refused(source):
     with pytest.raises(LineageError, match="in a function_asset"):
         render(source, x="a")
+
+
+@pytest.mark.parametrize("name", ["notes", "notes.title", "self", "loop", "caller", "range", "namespace"])
+def test_a_plain_template_needs_what_one_with_logic_does(name):
+    plain, with_logic = f"Read {{{{ {name} }}}}", f"{{% if true %}}Read {{{{ {name} }}}}{{% endif %}}"
+    assert Template("prompt", plain, Path()).variables == Template("prompt", with_logic, Path()).variables

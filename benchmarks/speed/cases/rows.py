@@ -52,10 +52,15 @@ def stored(bench: Bench) -> list[Finding]:
         return Trial(contender, bench.first_runs[owner][1], work, bench.sizes.row_latency, calls=changed)
 
     def unfilled(owner: Contender) -> Run | None:
-        first = bench.first_runs[owner][0]
+        first, _ = bench.first_runs[owner]
+        if owner == FASTEST_COCOINDEX and first.status == "over":
+            return None
         status = "failed" if first.status == "failed" else "not run"
         return None if first.is_done else Run(owner.name, status, f"first run {first.problem}")
 
+    first, folder = bench.first_runs[FASTEST_COCOINDEX]
+    if first.status == "over":  # on a slow machine, and the target needs it
+        bench.fill(folder, FASTEST_COCOINDEX)
     floor = floor_trial(bench, Graph({"source": "", "table": "{{ source }}"}), "Dagster, two empty assets")
     filled = [peer for peer in ROW_PEERS if not unfilled(peer)]
     ours, by_run, empty, *again = bench.compare(

@@ -6,19 +6,20 @@ from typing import Any
 
 import dagster as dg
 
-from lineage_dagster.assets.user_location import caller_place
 from lineage_dagster.spec.steps.base import Step
 
 _CODE_REFERENCES = "dagster/code_references"
 
 
-def with_presentation(step: Step, options: dict[str, Any]) -> dict[str, Any]:
+def with_presentation(
+    step: Step, declared: tuple[Path, int] | None, options: dict[str, Any]
+) -> dict[str, Any]:
     """The options, filled in wherever the user has not spoken."""
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         references = dg.CodeReferencesMetadataValue(
             code_references=[
                 dg.LocalFileCodeReference(file_path=str(path), line_number=line, label=label)
-                for label, path, line in _places(step)
+                for label, path, line in _places(step, declared)
             ]
         )
     has_kinds = any(tag.startswith("dagster/kind/") for tag in options.get("tags") or ())
@@ -30,9 +31,9 @@ def with_presentation(step: Step, options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _places(step: Step) -> list[tuple[str, Path, int]]:
+def _places(step: Step, declared: tuple[Path, int] | None) -> list[tuple[str, Path, int]]:
     """The first is the one that the UI's button opens."""
     places = [(label, path, 1) for label, path in step.files.items()]
-    if declared := caller_place():
+    if declared:
         places.append(("definition", *declared))
     return places

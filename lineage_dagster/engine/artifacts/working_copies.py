@@ -69,6 +69,10 @@ class WorkingCopies:
             yield
 
     def path(self, address: Address, suffix: str) -> Path:
+        folder, stem = self._place(address)
+        return folder / f"{stem}{suffix}"
+
+    def _place(self, address: Address) -> tuple[Path, str]:
         """Where a file system takes two names for one, the second to come gets a mark."""
         names = _names(address)
         *folders, stem = map(file_name, names)
@@ -78,14 +82,13 @@ class WorkingCopies:
         )
         first = _address_in(folder / f"{stem}{_PROVENANCE}")
         is_taken = first not in (None, address) and _loosely(_names(first or address)) == _loosely(names)
-        return (
-            folder / f"{marked if is_taken or (folder / (marked + _PROVENANCE)).exists() else stem}{suffix}"
-        )
+        return folder, marked if is_taken or (folder / (marked + _PROVENANCE)).exists() else stem
 
     def read(self, address: Address) -> WorkingCopy | None:
-        provenance = self._provenance(address)
+        folder, stem = self._place(address)
+        provenance = self._provenance(address, folder / f"{stem}{_PROVENANCE}")
         for suffix in [provenance["suffix"]] if provenance else SUFFIXES.values():
-            if (path := self.path(address, suffix)).is_file():
+            if (path := folder / f"{stem}{suffix}").is_file():
                 return self._copy_at(path, provenance)
         return None
 
@@ -158,10 +161,10 @@ class WorkingCopies:
                 digest = digest or digest_bytes("bytes", data)
         return WorkingCopy(path, label, data, digest, provenance)
 
-    def _provenance(self, address: Address) -> dict[str, Any] | None:
+    def _provenance(self, address: Address, file: Path) -> dict[str, Any] | None:
         """None when it is missing, damaged (a merge conflict, say) or another asset's."""
         try:
-            stored: dict[str, Any] = json.loads(self.path(address, _PROVENANCE).read_bytes())
+            stored: dict[str, Any] = json.loads(file.read_bytes())
             is_ours = (stored["asset"], stored["partition"]) == address and stored[
                 "suffix"
             ] in SUFFIXES.values()
