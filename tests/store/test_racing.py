@@ -82,7 +82,8 @@ def test_a_store_that_stays_away_is_named_as_the_cause(work, server, new_postgre
         wait_until(lambda: len(server.requests) == 5)
         with new_postgres_database.stopped():
             may_go_on.set()
-            assert "Connection refused. Check LINEAGE_STORE. It stayed away" in run.result().output
+            said = run.result().output
+    assert "Connection refused. Check LINEAGE_STORE, and that its server runs. It stayed away" in said
     monkeypatch.setattr("lineage_dagster.store.database.Database.now", lambda *_: time.time() + 9)
     assert calls_of(work, server) == 5
 
