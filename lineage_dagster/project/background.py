@@ -36,7 +36,7 @@ class Job:
 
 class BackgroundRun:
     def __init__(self, module: str | None, file: Path | None, job: Job) -> None:
-        self.job, self.steps, self.problem = job, 0, ""
+        self.steps, self.problem = 0, ""
         self.reports: list[StepReport] = []
         self.notes: list[str] = []
         self._process = subprocess.Popen(

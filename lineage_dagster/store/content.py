@@ -60,7 +60,7 @@ class Content:
             for batch in batches(list(digests)):
                 query = schema.records.select().where(schema.records.c.digest.in_(batch))
                 for digest, stored_kind, body in connection.execute(query):
-                    record = parsed(Record.KINDS.get(stored_kind, Record), digest, body)
+                    record = parsed_row(digest, stored_kind, body)
                     if isinstance(record, kind):
                         records[digest] = record
         return records
@@ -110,6 +110,11 @@ def parsed(kind: type[R], digest: str, body: str) -> R:
         raise _damaged("record", digest) from None
     record.__dict__["digest"] = digest
     return record
+
+
+def parsed_row(digest: str, kind: str, body: str) -> Record:
+    """A row of the table of records, whatever its kind."""
+    return parsed(Record.KINDS.get(kind, Record), digest, body)
 
 
 def unpacked(connection: sa.Connection, digest: str, data: bytes, compressed: bool) -> bytes:

@@ -170,9 +170,11 @@ class Database:
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
             code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
-            is_away = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-            kind = StoreAway if code in _MAY_PASS or (is_away and not self._is_sqlite) else StoreError
-            fix = "Check LINEAGE_STORE" + ", and that its server runs" * (is_away and not self._is_sqlite)
+            is_server_away = not self._is_sqlite and isinstance(
+                error, sa.exc.OperationalError | sa.exc.InterfaceError
+            )
+            kind = StoreAway if code in _MAY_PASS or is_server_away else StoreError
+            fix = "Check LINEAGE_STORE" + ", and that its server runs" * is_server_away
             raise kind(f"Cannot use the store {self.name}: {cause}. {_FIXES.get(code, f'{fix}.')}") from None
 
 

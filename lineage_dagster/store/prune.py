@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.store import Store, pieces, schema
 from lineage_dagster.store.claims import Batch
-from lineage_dagster.store.content import parsed, unpacked
+from lineage_dagster.store.content import parsed_row, unpacked
 from lineage_dagster.store.database import batches, insert_new
 from lineage_dagster.store.keyed_records import GraphVersion, PassedOver, Reading, ToolUse
 from lineage_dagster.store.lease import live_runs
@@ -89,10 +89,7 @@ class _Sweep:
 
     def __init__(self, connection: sa.Connection, rules: Rules) -> None:
         self._connection = connection
-        self._records = {
-            digest: parsed(Record.KINDS.get(kind, Record), digest, body)
-            for digest, kind, body in connection.execute(schema.records.select())
-        }
+        self._records = {row.digest: parsed_row(*row) for row in connection.execute(schema.records.select())}
         self._versions = {digest: one for digest, one in self._records.items() if isinstance(one, Version)}
         is_open = schema.claims.select().where(schema.claims.c.ends.is_(None)).limit(1)
         self._spares_answers = rules.answers and bool(connection.execute(is_open).first())

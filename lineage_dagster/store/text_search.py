@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from lineage_dagster.spec.hashing import ordered_json
 from lineage_dagster.store import Store, schema
-from lineage_dagster.store.content import parsed, unpacked
+from lineage_dagster.store.content import parsed_row, unpacked
 from lineage_dagster.store.database import batches
 from lineage_dagster.store.records import Answer, Decision, Record, Version
 from lineage_dagster.store.traces import Exchange
@@ -26,7 +26,7 @@ def values_holding(store: Store, text: str, leave_out: Collection[str]) -> list[
         names = dict.fromkeys(_matching(connection, sorted(digests), text), "a part of a request")
         heads, current = {*connection.scalars(sa.select(schema.heads.c.record))}, set()
         for digest, kind, body in connection.execute(schema.records.select()) if names else ():
-            record = parsed(Record.KINDS.get(kind, Record), digest, body)
+            record = parsed_row(digest, kind, body)
             names |= {one: name for one, name in _names_in(record) if one in names and one not in current}
             if isinstance(record, Version) and digest in heads:
                 current.add(record.value)

@@ -46,7 +46,6 @@ def rows(request: Request, wanted: Wanted) -> dict[str, Any]:
     with live(request).current().review.table(wanted.address, wanted.version) as held:
         controls = held.open.controls if held.open else {}
         return wanted.among(held.table.rows) | {
-            "base": held.table.version.digest,
             "controls": {column: control._asdict() for column, control in controls.items()},
             "notice": held.problem,
         }

@@ -35,7 +35,7 @@ def accept(
         elif row in edited:
             skipped["showed a correction that has been dropped"].append(row)
         else:
-            by_author[recorder.author_of(row)].append((row, maker.rests_on(row, version)["basis"]))
+            by_author[recorder.author_of(row)].append((row, maker.basis_in(version, row)))
     for why, named in skipped.items():
         if named:
             what = f"row {listed(named)} of {maker.address}" if maker.step.has_rows else maker.address
@@ -52,7 +52,9 @@ def accept(
         )
 
 
-def record(recorder: Recorder, version: Version, bases: list[tuple[str, str]], **fields: Any) -> None:
+def record(
+    recorder: Recorder, version: Version, bases: Sequence[tuple[str, str | None]], **fields: Any
+) -> None:
     recorder.add("accept", value=recorder.hold(keep_table(bases)), base=version.digest, **fields)
 
 

@@ -200,8 +200,7 @@ def _edit(recorder: Recorder, instruction: Instruction, past: Sequence[Decision]
         return not is_named and edit == at_launch[edit.row].edit and (base and base.digest) == target.version
 
     for edited_row, value in edits.items():
-        edit = states[edited_row].edit
-        edit = None if edit and maker.head and maker.head.took_in == edit.digest else edit
+        edit = maker.unless_taken_in(states[edited_row].edit)
         is_known = is_as_shown or (
             not shown
             and (not edit or seen(edit) or maker.value_of(edit) == maker.answer_in(base, edited_row))

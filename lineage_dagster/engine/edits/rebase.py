@@ -46,9 +46,7 @@ def record_edits(
     """`seen` tells if the person knew of an edit, or with None of the head, though their base lacks it."""
     maker = recorder.maker
     for row, mine in edits.items():
-        edit, before = states[row].edit, maker.answer_in(base, row)
-        if edit and maker.head and maker.head.took_in == edit.digest:
-            edit = None  # a revision has taken it in, and the head is what stands
+        edit, before = maker.unless_taken_in(states[row].edit), maker.answer_in(base, row)
         standing = maker.value_of(edit) if edit else maker.answer_in(maker.head, row)
         rests_on: dict[str, Any] = (
             maker.rests_on(row, base) if base or maker.has_row(row) else {"row": row, "basis": None}

@@ -267,8 +267,15 @@ class EditableMaker(Maker[S]):
 
     def rests_on(self, row: str, version: Version | None = None) -> dict[str, Any]:
         """The fields of a decision that is made on this version's row, or on the step as it is now."""
-        basis = self._once(self.bases_in, version).get(row) if version else self.basis(row)[0].digest
+        basis = self.basis_in(version, row) if version else self.basis(row)[0].digest
         return {"row": row, "basis": basis, "parts": self.parts_of(version), "reads": self.reads(version)}
+
+    def basis_in(self, version: Version, row: str) -> str | None:
+        return self._once(self.bases_in, version).get(row)
+
+    def unless_taken_in(self, edit: Decision | None) -> Decision | None:
+        """Once a revision has taken an edit in, the head is what stands."""
+        return None if edit and self.head and self.head.took_in == edit.digest else edit
 
     def parts_of(self, version: Version | None) -> dict[str, str]:
         return {} if self.asks_by_request else version.parts if version else self.step.part_digests

@@ -30,7 +30,7 @@ class Kept(NamedTuple):
     worth: Spend
 
 
-def keep_table(bases: Iterable[tuple[str, str]]) -> Value:
+def keep_table(bases: Iterable[tuple[str, str | None]]) -> Value:
     """The value of a keep or an acceptance: each row, with a basis on which its old answer is to stand."""
     return Value.from_bytes("table", table_bytes(_COLUMNS, dict.fromkeys(bases), {}))
 

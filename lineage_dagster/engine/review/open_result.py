@@ -87,8 +87,7 @@ class OpenResult:
 
     def edit(self, row: str = "") -> Decision | None:
         """The one that stands, unless a revision has taken it in."""
-        edit = self._states[row].edit if row in self._states else None
-        return None if edit and self.head and self.head.took_in == edit.digest else edit
+        return self._maker.unless_taken_in(self._states[row].edit if row in self._states else None)
 
     def answer(self, row: str = "") -> Value | None:
         edit = self.edit(row)

@@ -34,8 +34,7 @@ class OpenTable(OpenResult):
             or bool(head.unexploded) != bool(self._step.explosion)
         ):
             raise Stop(f"{self.address} has other columns now. Run it, and then correct its rows.")
-        schemas = list(shown.fields.values()) or [self._step.contract.schema or {"type": "string"}]
-        self._schemas = dict(zip(self.table.rows.outputs, schemas, strict=True))
+        self._schemas = dict(zip(self.table.rows.outputs, shown.output_schemas, strict=True))
         self._keyed, self._answers = keyed, dict[str, Value | None]()
         self._unpublished = set[str]()
         self._shown = binding(self._intake.decisions)[: taken_in(self._intake.decisions, head) or 0]

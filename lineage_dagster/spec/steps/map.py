@@ -130,6 +130,11 @@ class MapStep(PromptStep):
         trees = [tree for template in self.templates for tree in template.trees]
         return columns_read([*trees, self.where.tree] if self.where else trees, ROW)
 
+    @property
+    def output_schemas(self) -> list[Any]:
+        """One for each output column."""
+        return list(self.fields.values()) or [self.contract.schema or {"type": "string"}]
+
     def cells_of(self, answer: bytes | None) -> list[Any]:
         """Empty for no answer, or for a correction that was written under another schema."""
         with suppress(ValueError, AttributeError):

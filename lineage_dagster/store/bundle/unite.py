@@ -22,8 +22,11 @@ class United:
 
 
 def standing_edits(decisions: Sequence[Decision]) -> dict[str, Decision]:
-    last = {one.row: one for one in decisions if one.action in ("edit", "drop", "reroll")}
-    return {row: decision for row, decision in last.items() if decision.action == "edit"}
+    return {row: decision for row, decision in _last_by_row(decisions).items() if decision.action == "edit"}
+
+
+def _last_by_row(decisions: Sequence[Decision]) -> dict[str, Decision]:
+    return {one.row: one for one in decisions if one.action in ("edit", "drop", "reroll")}
 
 
 def unite(
@@ -45,10 +48,9 @@ def unite(
     # An edit goes last in its row, so that the other side's drop or reroll, which never saw it, spares it.
     last = [edit for row, edit in (others | mine).items() if not (row in mine and row in others)]
     for edits, side in ((mine, only_theirs), (others, only_ours)):
-        endings = {one.row: one for one in side if one.action in ("edit", "drop", "reroll")}
         united.overruled += [
             one
-            for row, one in endings.items()
+            for row, one in _last_by_row(side).items()
             if row in edits and one.action != "edit" and one.author != AUTOMATIC
         ]
     for row in sorted(mine.keys() & others.keys()):

@@ -63,7 +63,7 @@ class RowRequests(EditableMaker[MapStep]):
             return {"kept": self._kept_inputs.now} if self.step.keep_across else {}
         seen = filter(None, [self.version(base)])
         for version in itertools.chain(seen, [None], self.session.store.versions.history(self.address)):
-            if version and basis and self._once(self.bases_in, version).get(row) == basis:
+            if version and basis and self.basis_in(version, row) == basis:
                 table, kept = self.table_of(version), self._kept_in(version, row)
             elif version is None and self.can_ask(row) and self._request(row).digest == basis:
                 table, kept = self.input_table, self._kept_for(row)
@@ -114,7 +114,7 @@ class RowRequests(EditableMaker[MapStep]):
     def _stands_with(self, row: str, kept: Value) -> bool:
         assert self.head
         basis, kinds = (
-            self._once(self.bases_in, self.head).get(row),
+            self.basis_in(self.head, row),
             self._once(self._entry_kinds, self.head).get(row, {}),
         )
         request = next(self._with_earlier_inputs(row, [kept]), None)

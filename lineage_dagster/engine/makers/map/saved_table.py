@@ -143,13 +143,12 @@ class SavedTable:
         ]
 
     def _typed(self, row: str, changed: set[int]) -> list[Any]:
-        schemas = list(self._step.fields.values()) or [self._step.contract.schema or {"type": "string"}]
         before = self._shown.cells(row, self._step.output_columns)
         return [
             typed_cell(as_listed(schema, self._rows[row][n]), json_types(schema), self._separator)
             if n is not None and n in changed
             else old
-            for n, old, schema in zip(self._outputs, before, schemas, strict=True)
+            for n, old, schema in zip(self._outputs, before, self._step.output_schemas, strict=True)
         ]
 
     def _by_id(self, rows: list[Cells]) -> dict[str, Cells]:

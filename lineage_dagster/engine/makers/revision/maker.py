@@ -52,7 +52,7 @@ class RevisingMaker(EditableMaker[S]):
     def draft_of(self, states: States, must_hold_words: bool = False) -> Draft | None:
         """An edit that no revision has taken in, else the head if nobody has decided since."""
         edit, head = states[""].edit, self.head
-        if edit and not (head and head.took_in == edit.digest):
+        if edit and self.unless_taken_in(edit):
             value = self.value_of(edit)
             return Draft(
                 value, edit.basis, spans.of_edit(self.session.store, self.address, edit, value), edit
