@@ -1,6 +1,5 @@
 """Publish a person's decision through a Dagster run, which is what turns the right badges."""
 
-import itertools
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -146,9 +145,9 @@ def base_of_working_copy(project: "Project", address: Address) -> str:
     """The version that this checkout shows, if a colleague has published another since."""
     copy, history = project.session.copies.read(address), project.store.versions.history(address)
     shown = (copy.provenance or {}).get("version") if copy else None
-    return next(
-        (version.digest for version in itertools.islice(history, 1, None) if version.digest == shown), ""
-    )
+    if not shown or not (head := next(history, None)) or head.digest == shown:
+        return ""
+    return next((version.digest for version in history if version.digest == shown), "")
 
 
 def editable_step(project: "Project", address: Address) -> Step:

@@ -1,7 +1,7 @@
 """A step under a new key, and the corrections that wait for one."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from lineage_dagster.engine.decisions import Instruction
@@ -44,22 +44,30 @@ def rename(project: "Project", old: str, new: str) -> list[Address]:
 
 
 def corrections_without_a_step(project: "Project") -> dict[Address, list[Decision]]:
-    edits = {
-        address: list(standing_edits(made).values())
-        for address, made in project.store.decisions.all().items()
-    }
+    return _corrections_outside(project.assets.keys, project.store.decisions.all())
+
+
+def _corrections_outside(
+    assets: Container[str], decisions: Mapping[Address, Sequence[Decision]]
+) -> dict[Address, list[Decision]]:
     return {
-        address: made for address, made in edits.items() if made and address.asset not in project.assets.keys
+        address: list(edits.values())
+        for address, made in decisions.items()
+        if address.asset not in assets and (edits := standing_edits(made))
     }
 
 
 def left_behind(project: "Project") -> Iterator[str]:
     """A warning for each step that has gone and left corrections, published or only saved."""
-    heads, keys = project.store.versions.heads(), project.assets.keys
+    heads, decisions, keys = (
+        project.store.versions.heads(),
+        project.store.decisions.all(),
+        project.assets.keys,
+    )
     writers = {
-        address: both_writers(*edits) for address, edits in corrections_without_a_step(project).items()
+        address: both_writers(*edits) for address, edits in _corrections_outside(keys, decisions).items()
     }
-    renamed = stored.new_names(project.store.decisions.all())
+    renamed = stored.new_names(decisions)
     for address in (one for one in {*heads, *renamed} if one.asset not in keys and one not in writers):
         if (copy := project.session.copies.read(address)) and copy.provenance and not copy.is_untouched:
             writers[address] = f"whoever saved {copy.label}"

@@ -59,7 +59,7 @@ class Versions:
         with self._database.writing(lock=self._decisions.lock) as connection:
             head = self._head(connection, draft.address)
             if seen:
-                self._check(connection, draft, seen)
+                self._check(connection, draft, seen, head)
                 self._decisions.put(connection, seen.new_decisions, values if seen.new_decisions else ())
             place = {"namespace": self._namespace, **draft.address._asdict()}
             if head is None or not draft.repeats(head):
@@ -73,7 +73,7 @@ class Versions:
     def is_outrun(self, draft: Version, seen: Seen) -> bool:
         try:
             with self._database.reading() as connection:
-                self._check(connection, draft, seen)
+                self._check(connection, draft, seen, self._head(connection, draft.address))
         except Outrun:
             return True
         return False
@@ -85,9 +85,8 @@ class Versions:
             {"namespace": self._namespace, **head.address._asdict(), "record": head.digest},
         )
 
-    def _check(self, connection: sa.Connection, draft: Version, seen: Seen) -> None:
+    def _check(self, connection: sa.Connection, draft: Version, seen: Seen, head: Version | None) -> None:
         self._decisions.check(connection, draft.address, seen.decisions)
-        head = self._head(connection, draft.address)
         if head and head.digest != seen.head and not draft.repeats(head):
             raise Outrun(f"{draft.address} was published by another run meanwhile. Run again.")
 

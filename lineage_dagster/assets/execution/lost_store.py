@@ -13,6 +13,8 @@ from lineage_dagster.wording import listed
 
 def lost_results(session: Session, instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> str | None:
     """A warning, if Dagster remembers results of these assets that the store has no trace of."""
+    if session.settings.mode == "replay":
+        return None
     store, remembered = session.store, {}
     held = {address.asset for address in store.versions.heads()}
     for page in batches(sorted(key for key in keys if key.to_user_string() not in held)):
@@ -24,7 +26,7 @@ def lost_results(session: Session, instance: dg.DagsterInstance, keys: Iterable[
                 remembered[str(metadata["version"].value)] = key.to_user_string()
     # Another namespace may have made them, or they may have been renamed.
     lost = remembered.keys() - store.content.records(Version, remembered).keys()
-    if not lost or session.settings.mode == "replay":
+    if not lost:
         return None
     assets = listed(sorted(remembered[digest] for digest in lost))
     return (

@@ -88,8 +88,8 @@ def _follow_renames(store: Store, bundle: Bundle) -> None:
         for renaming in (one for one in _decisions_in(bundle, entry) if one.action == "rename"):
             old = renaming.address._replace(asset=renaming.base)
             with store.database.writing(lock=store.decisions.lock) as connection:
-                is_known = any(renaming == one for made in store.decisions.all().values() for one in made)
-                if not is_known and (store.versions.head(old) or store.decisions.on(old)):
+                is_left = store.versions.head(old) or store.decisions.on(old)
+                if is_left and not any(renaming in made for made in store.decisions.all().values()):
                     move(store, connection, renaming)
 
 
