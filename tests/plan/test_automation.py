@@ -8,7 +8,7 @@ from lineage_dagster.engine.makers.map.maker import MapMaker
 from lineage_dagster.spec.steps.file import TableStep
 from tests.support.processes import program, started, wait_until
 from tests.support.ticker import Ticker
-from tests.support.tickets import as_csv, define_tickets, ticket_rows
+from tests.support.tickets import as_csv, define_tickets, redefine, ticket_rows
 from tests.support.workspace import MEMO_PROJECT
 
 REGIONS = dg.StaticPartitionsDefinition(["east", "north", "south"])
@@ -212,3 +212,21 @@ def test_a_partition_that_will_fail_does_not_take_its_neighbours_with_it(work, m
     assets = [news, ld.llm_asset("brief", prompt="{{ news }}", model=model, partitions_def=REGIONS)]
     Ticker(instance, lambda: assets, ld.update_schedule("@daily"))()
     assert work.artifact("brief/east.md") and work.artifact("brief/north.md")
+
+
+def test_the_sensor_knows_which_columns_an_edited_prompt_reads(work, server, instance):
+    rows = [row | {"note": f"note {row['id']}"} for row in ticket_rows(3)]
+    define_tickets(work, server, rows)
+    work.write("label.md", "{{ row.body }}")
+    redefine(work, 'prompt="{{ row.body }}"', 'prompt=Path("label.md")')
+    work.lineage("run")
+    loaded = work.assets()
+    tick = Ticker(instance, lambda: loaded, ld.change_sensor())
+    rows[2]["note"] = "not read yet"
+    work.write("tickets.csv", as_csv(rows))
+    assert tick() == [{"tickets", "labels"}]
+    work.write("label.md", "{{ row.note }}")
+    work.lineage("run")
+    rows[2]["note"] = "read now, so it takes a call"
+    work.write("tickets.csv", as_csv(rows))
+    assert tick() == [{"tickets"}]

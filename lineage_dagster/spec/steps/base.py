@@ -86,7 +86,7 @@ class Step:
         if [one.variables for one in templates] != [one.variables for one in self.templates]:
             return self
         fresh = copy.copy(self)
-        for cached in ("part_digests", "code_version"):
+        for cached in ("part_digests", "code_version", "columns_read"):
             vars(fresh).pop(cached, None)
         replaced = {name for template in self.templates for name in template.parts}
         fresh.parts = {name: part for name, part in self.parts.items() if name not in replaced}
