@@ -83,9 +83,6 @@ def keep(
 ) -> list[StepReport]:
     """Each selected step that has a result and a model, with whatever is free above and between them."""
     graph, heads = run_plan.graph, project.store.versions.heads()
-    everything = project.plan(
-        ",".join({f'+key:"{address.asset}"' for address in run_plan.plan}), priced=False
-    )
     kept = {one for one in run_plan.plan if one in heads and (step := graph[one].step) and step.calls_a_model}
     if instruction.where:
         RowFilter(instruction.where)
@@ -94,6 +91,11 @@ def keep(
             raise UsageError(
                 "--where picks the rows of an llm_map_asset, and none that has a result is selected."
             )
+    if not kept:
+        return []
+    everything = project.plan(
+        ",".join({f'+key:"{address.asset}"' for address in run_plan.plan}), priced=False
+    )
     launched, held, above = [], set[Address](), graph.ancestors(kept)
     for address in everything.due:
         step = graph[address].step if address in graph else None

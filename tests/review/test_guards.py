@@ -75,3 +75,15 @@ def test_no_escape_reaches_a_terminal_and_a_pipe_gets_every_byte(work, server):
     os.close(terminal)
     with open(reading, "rb", buffering=0) as shown:
         assert shown.read(1000).strip() == rb"\u001b]0;title\u0007 \u001b[2J \u009b31m"
+
+
+@pytest.mark.quick
+def test_an_external_asset_is_named_as_such(work):
+    work.define("""
+        below = dg.asset(name="below", deps=["outside"])(lambda: 1)
+        defs = ld.definitions([dg.AssetSpec("outside"), below])
+    """)
+    with serving() as server:
+        answer = httpx.get(f"{server.link}result?asset=outside")
+    assert "outside is an external asset" in answer.json()["problem"]
+    assert "0 calls" in work.lineage("keep", "--select", "outside").output

@@ -59,6 +59,8 @@ def result(request: Request, given: View) -> Response:
     project, address = live(request).current(), given.address
     if address.asset not in (known := project.assets.keys):
         raise UsageError(f"There is no asset {address.asset}.{did_you_mean(address.asset, known)}")
+    if not project.assets.asset(known[address.asset]).can_run:
+        raise UsageError(f"{address.asset} is an external asset, so this project holds no result of it.")
     shown, head = project.review.result(address, given.version), project.store.versions.head(address)
     is_head = not shown or shown.version == head
     is_table = bool(shown and shown.value and shown.value.kind == "table")
