@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -100,6 +101,7 @@ def is_openai_host(url: str) -> bool:
     return str(urlsplit(url).hostname).endswith((".openai.com", ".azure.com"))
 
 
+@lru_cache
 def openai_generation(name: str) -> float:
     """Such as 5.4, or 0 for another maker's model.
 

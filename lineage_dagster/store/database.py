@@ -108,6 +108,10 @@ class Database:
         finally:
             self.outages.pop(threading.get_ident(), None)
 
+    @property
+    def is_rescued(self) -> bool:
+        return self._rescued is not None
+
     def check_in_place(self) -> None:
         """What has been paid for may still go into a rescued store, and nothing else."""
         self._rescue_if_gone()

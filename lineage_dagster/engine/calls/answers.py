@@ -2,9 +2,9 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
 from functools import partial
 
+from lineage_dagster.engine.calls.claims import CallClaims
 from lineage_dagster.engine.calls.event_loop import Batcher
 from lineage_dagster.engine.calls.meter import Meter
 from lineage_dagster.engine.calls.sent import Sent
@@ -36,11 +36,10 @@ class AnswerSource:
 
     def __init__(self, store: Store, run: str, budget: Budget) -> None:
         self._run, self.budget, self._is_closing = run, budget, False
-        self._store = store
+        self._store, self.claims = store, CallClaims(store)
         self._throttles: dict[tuple[object, ...], Throttle] = {}
         patiently = store.database.patiently
         self._lookups: Batcher[str, Answered | None] = Batcher(partial(patiently, store.answers.chosen))
-        self._claims: Batcher[str, Answered | bool] = Batcher(partial(patiently, self._claim))
         self._commits: Batcher[NewAnswer, Answered] = Batcher(partial(patiently, store.answers.add))
         self._waiting, self._has_lost_answers = 0, False
         self._clients: dict[Model, Client] = {}
@@ -87,7 +86,7 @@ class AnswerSource:
         for task in abandoned:
             task.cancel()
         await asyncio.gather(*abandoned, return_exceptions=True)
-        for batcher in (self._commits, self._claims, self._lookups):
+        for batcher in (self._commits, self.claims, self._lookups):
             await batcher.drain()
         for throttle in self._throttles.values():
             throttle.close()
@@ -112,7 +111,7 @@ class AnswerSource:
 
     def _forget(self, key: str) -> None:
         task = self._in_flight.pop(key)
-        self._store.lease.finish(key)
+        self.claims.finish(key)
         if not task.cancelled():
             task.exception()  # all who waited may be gone; asyncio would log it as lost
 
@@ -123,7 +122,7 @@ class AnswerSource:
             raise StoreAway(
                 "The store has stayed away, so no more calls are made. Run again when it is back."
             )
-        found = await self._claims.submit(call.key)
+        found = await self.claims.take(call.key)
         if isinstance(found, Answered):
             return found, False
         if not found:
@@ -132,7 +131,7 @@ class AnswerSource:
         completion, seed = await self.client(model).complete(
             call, lambda: meter.pay(model.name, _MAY_BE_BILLED)
         )
-        answer = Sent.of(call, seed).answered(model, completion, self._run)
+        answer = Sent.of(call, seed, completion.usage).answered(model, completion, self._run)
         meter.pay(answer.model, answer.spend)
         try:
             return await self._commits.submit(NewAnswer(call.request.values, answer, completion.reply)), True
@@ -142,14 +141,6 @@ class AnswerSource:
                 f"{error} It stayed away, so the answers that were in flight are lost. "
                 "All earlier ones are stored."
             ) from None
-
-    def _claim(self, keys: Sequence[str]) -> list[Answered | bool]:
-        """For each call its answer, if another run has bought it by now, or else whether it is ours."""
-        held = self._store.lease.take(keys)
-        return [
-            found or key not in held
-            for key, found in zip(keys, self._store.answers.chosen(keys), strict=True)
-        ]
 
     def client(self, model: Model) -> Client:
         if model not in self._clients:

@@ -21,8 +21,8 @@ class Sent(NamedTuple):
     estimated_tokens: int
 
     @classmethod
-    def of(cls, call: Call, seed: int | None) -> Self:
-        estimate = tokens.estimate_request(call.request)
+    def of(cls, call: Call, seed: int | None, usage: Usage | None = None) -> Self:
+        estimate = usage.prompt if usage else tokens.estimate_request(call.request)
         return cls(call.request.digest, call.sample, call.attempt, call.stands_in_for, seed, estimate)
 
     @property

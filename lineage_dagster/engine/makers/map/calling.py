@@ -3,10 +3,12 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 
 from lineage_dagster.engine.calls.answers import ClaimedElsewhere
+from lineage_dagster.engine.calls.claims import SECONDS_AHEAD
 from lineage_dagster.engine.calls.recovery import Attempts
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.session import SECONDS_BETWEEN_REPORTS, Session
@@ -27,6 +29,7 @@ class RowCalls:
         self._started = time.monotonic()
         self._is_hopeless = False
         self._error: Exception | None = None
+        self._claimed: deque[Attempts] = deque()
 
     def run(self, questions: Iterator[Attempts], take: Callable[[Attempts], None]) -> None:
         """Hand each question's attempts to `take`. After an error, the calls in flight still finish."""
@@ -54,12 +57,32 @@ class RowCalls:
             else:
                 rest = itertools.chain([first], questions)
             workers = range(min(self._step_run.step.concurrency, self._total))
-            for waiting, may_wait in ((rest, False), (iter(put_off), True)):
-                await asyncio.gather(*(worker(waiting, may_wait) for _ in workers))
+            try:
+                for waiting, may_wait in ((self._claiming_ahead(rest), False), (iter(put_off), True)):
+                    await asyncio.gather(*(worker(waiting, may_wait) for _ in workers))
+            finally:
+                await self._session.answer_source.claims.give_back(_first_keys(self._claimed))
 
         self._session.loop.wait(all_workers(), SECONDS_BETWEEN_REPORTS, self._report)
         if self._error:
             raise self._error
+
+    def _claiming_ahead(self, questions: Iterator[Attempts]) -> Iterator[Attempts]:
+        """By the pace so far, so that a slow table keeps no rows from a run that races it."""
+        while True:
+            wanted = int(self._rate * SECONDS_AHEAD)
+            if len(self._claimed) <= wanted // 4:
+                more = list(itertools.islice(questions, max(wanted - len(self._claimed), 1)))
+                self._session.answer_source.claims.take_ahead(_first_keys(more))
+                self._claimed += more
+            if not self._claimed:
+                return
+            yield self._claimed.popleft()
+
+    @property
+    def _rate(self) -> float:
+        """Rows a second."""
+        return self._done and self._done / (time.monotonic() - self._started)
 
     def _count(self, attempts: Attempts) -> None:
         self._done += 1
@@ -75,12 +98,16 @@ class RowCalls:
         )
 
     def _report(self) -> None:
-        rate = self._done / (time.monotonic() - self._started)
         text = f"{self._done:,} of {self._total:,} {self._unit}" + (
             f" ({self._failed:,} failed)" if self._failed else ""
         )
-        if rate:
+        if rate := self._rate:
             left = timedelta(seconds=round((self._total - self._done) / rate))
             pace = f"{rate:,.1f} a second" if rate >= 1 else f"{rate * 60:.1f} a minute"
             text += f", {pace}, {self._step_run.meter.spent.cost} so far, about {left} left"
         self._step_run.report("; ".join([text, *self._session.answer_source.pauses()]))
+
+
+def _first_keys(rows: Iterable[Attempts]) -> list[str]:
+    """Of the rows that have no stored attempt, and so begin with their first call."""
+    return [attempts.question.first_call.key for attempts in rows if not attempts.entries]
