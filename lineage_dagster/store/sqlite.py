@@ -88,7 +88,10 @@ def sqlite_engine(url: sa.URL) -> sa.Engine:
     except OSError as error:
         raise StoreError(f"Cannot create {folder}: {error.strerror}. Set LINEAGE_STORE.") from None
     engine = sa.create_engine(
-        url, hide_parameters=True, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+        url,
+        hide_parameters=True,
+        pool_use_lifo=True,  # a connection forgets its cached pages whenever another one writes
+        connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
     )
     sa.event.listen(engine, "connect", _use_write_ahead_log)
     return engine
@@ -102,7 +105,8 @@ def insert_new(connection: sa.Connection, table: str, rows: list[dict[str, Any]]
         some = rows[start : start + _ROWS_IN_A_STATEMENT]
         places = ", ".join([one_row] * len(some))
         connection.exec_driver_sql(
-            f"INSERT INTO {table} ({columns}) VALUES {places} ON CONFLICT DO NOTHING",
+            # An error ends the whole transaction, so SQLite need keep no journal to undo the statement.
+            f"INSERT OR FAIL INTO {table} ({columns}) VALUES {places} ON CONFLICT DO NOTHING",
             tuple(row[name] for row in some for name in names),
         )
 
