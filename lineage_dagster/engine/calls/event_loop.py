@@ -10,6 +10,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SECONDS_TO_GATHER = 0.002  # replies come in bursts, and a transaction costs as much as many rows
+# aiohttp writes no request until all that woke with it are built, so a large batch would hold back its first.
+_WOKEN_AT_ONCE = 32
 
 
 class BackgroundLoop:
@@ -68,6 +70,8 @@ class Batcher(Generic[T, R]):
                     if not future.done():
                         future.set_exception(error)
             else:
-                for (_, future), result in zip(batch, results, strict=True):
+                for number, ((_, future), result) in enumerate(zip(batch, results, strict=True), 1):
                     if not future.done():
                         future.set_result(result)
+                    if number % _WOKEN_AT_ONCE == 0:
+                        await asyncio.sleep(0)
