@@ -95,16 +95,16 @@ class Batches(ABC):
                     results[line["custom_id"]] = self._result(line)
         return results
 
-    async def _send(self, path: str, seconds: float, body: Any = None, **options: Any) -> bytes:
-        content = await self._connection.send(f"{self._connection.url}/{path}", seconds, body, **options)
+    async def _send(self, path: str, seconds: float, body: Any = None, files: Any = None) -> bytes:
+        content = await self._connection.send(f"{self._connection.url}/{path}", seconds, body, files)
         if isinstance(content, Failure):
             raise BatchError(content)
         return content
 
     async def _json(
-        self, path: str, read: Callable[[Any], T], body: Any = None, seconds: float = 0, **options: Any
+        self, path: str, read: Callable[[Any], T], body: Any = None, seconds: float = 0, files: Any = None
     ) -> T:
-        content = await self._send(path, seconds or CREATE_SECONDS, body, **options)
+        content = await self._send(path, seconds or CREATE_SECONDS, body, files)
         try:
             return read(parsed_json(content))
         except (LookupError, TypeError, AttributeError):
@@ -119,9 +119,8 @@ class OpenAIBatches(Batches):
             {"custom_id": key, "method": "POST", "url": f"/v1/{path}", "body": body}
             for key, body in bodies.items()
         )
-        file = ("requests.jsonl", "\n".join(map(ordered_json, lines)).encode())
-        upload = {"files": [("file", file)], "options": {"headers": {"Content-Type": "multipart/form-data"}}}
-        file_id = await self._json("files", itemgetter("id"), {"purpose": "batch"}, _FILE_SECONDS, **upload)
+        files = {"file": ("requests.jsonl", "\n".join(map(ordered_json, lines)).encode())}
+        file_id = await self._json("files", itemgetter("id"), {"purpose": "batch"}, _FILE_SECONDS, files)
         return {
             "input_file_id": file_id,
             "endpoint": f"/v1/{path}",

@@ -36,7 +36,7 @@ def completion_in(api: Api, body: Any, content: bytes, key_variable: str) -> Com
     try:
         completion = api.completion(body)
         if completion.reply.state:
-            completion.reply.value()
+            _ = completion.reply.value  # raises if it cannot be stored
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         return Failure(
             texts.NOT_A_COMPLETION.format(body=content[:2000].decode(errors="replace")),

@@ -6,7 +6,6 @@ import os
 import ssl
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -41,14 +40,15 @@ class Connection:
             headers.setdefault("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
         given = [key, unquote(parts.password or ""), *query.values(), *headers.values()]
         self._secrets = {word for secret in given for word in secret.split() if len(word) >= 8}
+        timeout = httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, model.seconds_for_a_reply / 2))
+        # Given with each request, as the SDK deep-copies a default for every option that is left out.
+        self._options = {"timeout": timeout, "max_retries": 0, "headers": {}}
         self._sdk, client = _sdk(model)
         self._client = client(
             base_url=self.url,
             api_key=key or "none",  # the SDK insists on one; servers such as Ollama do not
             default_headers=headers,
             default_query=query,
-            timeout=httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, model.seconds_for_a_reply / 2)),
-            max_retries=0,
             http_client=self._sdk.DefaultAioHttpClient(
                 follow_redirects=False, verify=_trusted(), event_hooks={"response": [_limit_size]}
             ),
@@ -56,17 +56,14 @@ class Connection:
         # Its six headers about this machine tell the provider nothing that it needs, and each costs CPU.
         self._client.platform_headers = dict
 
-    async def send(self, url: str, seconds: float, body: Any = None, **options: Any) -> bytes | Failure:
-        """One POST, or without a body a GET.
+    async def send(self, url: str, seconds: float, body: Any = None, files: Any = None) -> bytes | Failure:
+        """One POST, or without a body a GET. With files, the body is a form.
 
         Errors are returned, as exceptions would carry secrets into logs.
         """
         try:
             async with asyncio.timeout(seconds):
-                # These skip the typed layer, which costs more CPU than all our own work on a row.
-                sent = {"body": body} if options else {"content": ordered_json(body).encode()}
-                request = self._client.get if body is None else partial(self._client.post, **sent)
-                content: bytes = await request(url, cast_to=bytes, **options)
+                content: bytes = await self._request(url, body, files)
                 return content
         except TimeoutError:
             return Failure(
@@ -77,6 +74,16 @@ class Connection:
             return self.hiding_secrets(failures.from_status(status, error.body, headers, self.key_variable))
         except (self._sdk.APIConnectionError, httpx2.HTTPError, _TooLarge, RecursionError) as error:
             return self.hiding_secrets(_without_response(error))
+
+    def _request(self, url: str, body: Any, files: Any) -> Any:
+        """These skip the typed layer, which costs more CPU than all our own work on a row."""
+        if body is None:
+            return self._client.get(url, cast_to=bytes, options=self._options)
+        if files:
+            options = {**self._options, "headers": {"Content-Type": "multipart/form-data"}}
+            return self._client.post(url, cast_to=bytes, options=options, body=body, files=files)
+        content = ordered_json(body).encode()
+        return self._client.post(url, cast_to=bytes, options=self._options, content=content)
 
     def hiding_secrets(self, failure: Failure) -> Failure:
         cause = failure.cause

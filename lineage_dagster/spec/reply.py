@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from lineage_dagster.spec.values.value import Value
@@ -33,7 +34,7 @@ _THOUGHTS = re.compile(
 _AROUND_JSON = re.compile(r"[^\n{}\[\]]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reply:
     """As it came."""
 
@@ -51,6 +52,7 @@ class Reply:
     def from_bytes(cls, data: bytes) -> "Reply":
         return cls(**json.loads(data))
 
+    @cached_property
     def value(self) -> Value:
         first = {
             "finish_reason": self.finish_reason,

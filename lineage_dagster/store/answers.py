@@ -63,7 +63,7 @@ class Answers:
 
     def add(self, new_answers: Sequence[NewAnswer]) -> list[Answered]:
         """Keep them all, and return the chosen answer for each: a racer's, if that came first."""
-        keys, replies = [new.answer.key for new in new_answers], [new.reply.value() for new in new_answers]
+        keys, replies = [new.answer.key for new in new_answers], [new.reply.value for new in new_answers]
         with self._database.writing(lock="answers") as connection:
             values = [*(value for new in new_answers for value in new.request), *replies]
             put_content(connection, values, [new.answer for new in new_answers])

@@ -54,9 +54,9 @@ class Record:
     @cached_property
     def body(self) -> str:
         stored = {
-            column.name: getattr(self, column.name)
+            column.name: value
             for column in fields(self)
-            if getattr(self, column.name) or not column.metadata.get(_ADDED_LATER)
+            if (value := getattr(self, column.name)) or not column.metadata.get(_ADDED_LATER)
         }
         return canonical_json(stored)
 

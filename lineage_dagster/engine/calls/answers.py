@@ -143,9 +143,9 @@ class AnswerSource:
             ) from None
 
     def client(self, model: Model) -> Client:
-        if model not in self._clients:
+        if not (client := self._clients.get(model)):
             # A provider's limits are on the model, whatever its seed or temperature.
             limited = (model.base_url, model.name, model.requests_per_minute, model.tokens_per_minute)
             throttle = self._throttles.setdefault(limited, Throttle(model))
-            self._clients[model] = Client(model, self.budget, throttle, self._store.content)
-        return self._clients[model]
+            client = self._clients[model] = Client(model, self.budget, throttle, self._store.content)
+        return client

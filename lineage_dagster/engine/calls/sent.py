@@ -37,7 +37,7 @@ class Sent(NamedTuple):
             sample=self.sample,
             attempt=self.attempt,
             stands_in_for=self.stands_in_for,
-            reply=completion.reply.value().digest,
+            reply=completion.reply.value.digest,
             model=model.name,
             served_model=completion.served_model,
             fingerprint=completion.fingerprint,

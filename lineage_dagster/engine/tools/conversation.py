@@ -112,7 +112,7 @@ def _accepting(contract: Contract, has_tools: bool, is_last_turn: bool) -> Calla
         if is_last_turn:
             raise Rejected(texts.OUT_OF_TURNS)
         Contract().check_whole(reply)
-        return reply.value()
+        return reply.value
 
     return accept
 

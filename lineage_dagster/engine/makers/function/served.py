@@ -127,4 +127,4 @@ def _as_it_came(answered: Answered) -> Value:
     """The script sees a refusal or a cut-off reply, and decides for itself."""
     if answered.reply.ending in ("broken", "prompt cut"):
         Contract().check_whole(answered.reply)
-    return answered.reply.value()
+    return answered.reply.value
