@@ -1,16 +1,20 @@
 """Runs share their calls, and a store that fails loses none of them."""
 
+import asyncio
 import os
 import resource
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
-from lineage_dagster.store import database
+from lineage_dagster.engine.calls import claims
+from lineage_dagster.engine.makers.map import calling
+from lineage_dagster.store import Store, database
+from lineage_dagster.store.lease import Lease
 from lineage_dagster.testing import Reply
 from tests.support.processes import program, started, wait_until
 from tests.support.tickets import calls_of, define_tickets, label, labels, ticket_rows
@@ -34,6 +38,51 @@ def test_two_runs_that_race_make_each_call_once(work, server, store_url):
         both_have_begun.set()
         assert [run.wait(120) for run in runs] == [0, 0]
     assert len(server.requests) == len(labels(work)) == 60
+
+
+def test_runs_that_claim_ahead_buy_no_prompt_twice(work, server, store_url):
+    rows = [row | {"body": f"ticket {number % 300}"} for number, row in enumerate(ticket_rows(900))]
+    define_tickets(work, server, rows, "concurrency=16")
+    both_have_begun = hold_from(server, 0)
+    with ExitStack() as stack:
+        runs = [stack.enter_context(started(program("lineage"), "run", **PIPES)) for _ in range(2)]
+        wait_until(lambda: len(server.requests) == 32)
+        both_have_begun.set()
+        assert [run.wait(120) for run in runs] == [0, 0]
+    assert len(server.requests) == 300
+    assert [row["echo"] for row in labels(work).values()] == [row["body"] for row in rows]
+
+
+@pytest.mark.quick
+def test_a_table_that_stops_gives_back_what_it_claimed_ahead(work, server, monkeypatch):
+    monkeypatch.setattr(calling, "SECONDS_AHEAD", 1000)
+    monkeypatch.setenv("LINEAGE_MAX_CALLS", "5")
+    define_tickets(work, server, ticket_rows(40), "concurrency=1")
+    taken, finished, take, finish = set(), set(), Lease.take, Lease.finish
+    monkeypatch.setattr(Lease, "take", lambda self, keys: taken.update(keys) or take(self, keys))
+    monkeypatch.setattr(Lease, "finish", lambda self, key: finished.add(key) or finish(self, key))
+    assert calls_of(work, server, status=1) == 5
+    assert len(finished) == 40 and all(key.startswith("run ") for key in taken - finished)
+
+
+@pytest.mark.quick
+def test_a_claim_that_may_have_lapsed_is_taken_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(claims, "_FRESH_SECONDS", 0)
+
+    async def claim_and_lose(ours, theirs):
+        mine = claims.CallClaims(ours)
+        mine.take_ahead(["call"])
+        await mine.drain()
+        assert theirs.lease.take(["call"]) == {"call"}
+        ours.lease.close()  # as if it had lapsed while its process was suspended
+        assert theirs.lease.take(["call"]) == set()
+        return await mine.take("call")
+
+    with (
+        closing(Store(tmp_path / "s.db", "main")) as ours,
+        closing(Store(tmp_path / "s.db", "main")) as theirs,
+    ):
+        assert asyncio.run(claim_and_lose(ours, theirs)) is False
 
 
 def stays_quiet(server):
