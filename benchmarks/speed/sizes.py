@@ -22,8 +22,8 @@ class Sizes:
     counted_concurrency: int = 32
     changed_rows: int = 20
     limit_seconds: float = 180
-    fewest_short_repeats: int = 5
-    """A command of a few seconds is too noisy to time once."""
+    fewest_repeats: int = 5
+    """For a command of a few seconds, or a close race, which are too noisy to time once."""
 
 
 FULL = Sizes()
@@ -43,5 +43,5 @@ QUICK = Sizes(
     counted_rows=40,
     counted_concurrency=4,
     changed_rows=2,
-    fewest_short_repeats=1,
+    fewest_repeats=1,
 )

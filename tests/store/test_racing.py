@@ -66,22 +66,23 @@ def test_a_table_that_stops_gives_back_what_it_claimed_ahead(work, server, monke
 
 
 @pytest.mark.quick
-def test_a_claim_that_may_have_lapsed_is_taken_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(claims, "_FRESH_SECONDS", 0)
+@pytest.mark.parametrize("doubt", ["it is old", "the same call was in flight"])
+def test_a_claim_taken_ahead_is_not_trusted_if(doubt, tmp_path, monkeypatch):
+    monkeypatch.setattr(claims, "_FRESH_SECONDS", 0 if doubt == "it is old" else 60)
 
     async def claim_and_lose(ours, theirs):
         mine = claims.CallClaims(ours)
+        if doubt == "the same call was in flight":
+            assert await mine.take("call")
         mine.take_ahead(["call"])
         await mine.drain()
         assert theirs.lease.take(["call"]) == {"call"}
-        ours.lease.close()  # as if it had lapsed while its process was suspended
+        ours.lease.close()
         assert theirs.lease.take(["call"]) == set()
         return await mine.take("call")
 
-    with (
-        closing(Store(tmp_path / "s.db", "main")) as ours,
-        closing(Store(tmp_path / "s.db", "main")) as theirs,
-    ):
+    path = tmp_path / "store.db"
+    with closing(Store(path, "main")) as ours, closing(Store(path, "main")) as theirs:
         assert asyncio.run(claim_and_lose(ours, theirs)) is False
 
 

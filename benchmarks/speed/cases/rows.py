@@ -25,14 +25,16 @@ _RUN = lineage(_MODULE, "run")
 
 def new(bench: Bench) -> list[Finding]:
     sizes = bench.sizes
-    runs = _first_runs(bench, [_RUN, BARE_DEFAULT, BARE_AIOHTTP, *ROW_PEERS])
-    ours, default, aiohttp, *peers = runs
+    nearest_peer, *slower_peers = ROW_PEERS
+    ours, aiohttp, nearest = _first_runs(bench, [_RUN, BARE_AIOHTTP, nearest_peer], is_repeated=True)
+    default, *slower = _first_runs(bench, [BARE_DEFAULT, *slower_peers])
+    peers = [nearest, *slower]
     return [
         Finding(
             f"{sizes.rows:,} new rows",
             f"{sizes.row_latency * 1000:g} ms a call, {sizes.concurrency} calls at once, an empty store. "
             "Each reads a CSV file, checks every answer against one Pydantic model, and writes a CSV file.",
-            runs,
+            [ours, default, aiohttp, *peers],
             [
                 ratio("time to the bare default loop", ours, [default], 0.8),
                 ratio("time to the bare aiohttp loop", ours, [aiohttp], 1),
@@ -68,11 +70,11 @@ def stored(bench: Bench) -> list[Finding]:
         partial(trial, _RUN, _RUN),
         lambda: floor,
         *(partial(trial, peer, peer) for peer in filled),
-        is_short=True,
+        is_repeated=True,
     )
     peers = {peer: unfilled(peer) or again[filled.index(peer)] for peer in ROW_PEERS}
     changed = lineage(_MODULE, "run", name="lineage run, one row changed")
-    [one_changed] = bench.compare(partial(trial, _RUN, changed, 1), is_short=True)
+    [one_changed] = bench.compare(partial(trial, _RUN, changed, 1), is_repeated=True)
     per_row = [run for peer, run in peers.items() if peer.reuses_rows]
     return [
         Finding(
@@ -131,7 +133,7 @@ def one_cell(bench: Bench, folders: dict[int, Path]) -> list[Finding]:
         contender = lineage(_MODULE, "run", name=f"lineage run, {rows:,} rows")
         return Trial(contender, folders[rows], OneCellChanged(rows, 1, next(revisions)), calls=1)
 
-    large, small = bench.compare(*(partial(trial, one) for one in folders), is_short=True)
+    large, small = bench.compare(*(partial(trial, one) for one in folders), is_repeated=True)
     growth = max(after - before for before, after in pairwise(sizes)) / 1000 if large.is_done else None
     return [
         Finding(
@@ -154,13 +156,13 @@ def _store_size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob(".lineage/store.db*"))
 
 
-def _first_runs(bench: Bench, contenders: list[Contender]) -> list[Run]:
+def _first_runs(bench: Bench, contenders: list[Contender], is_repeated: bool = False) -> list[Run]:
     table, folders = Tickets(bench.sizes.rows), {}
 
     def trial(contender: Contender) -> Trial:
         folders[contender] = bench.new_folder(f"rows {contender.name}")
         return Trial(contender, folders[contender], table, bench.sizes.row_latency, calls=table.count)
 
-    runs = bench.compare(*(partial(trial, contender) for contender in contenders))
+    runs = bench.compare(*(partial(trial, contender) for contender in contenders), is_repeated=is_repeated)
     bench.first_runs |= {one: (run, folders[one]) for one, run in zip(contenders, runs, strict=True)}
     return runs
