@@ -19,9 +19,11 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 120.0
 _SECONDS_BETWEEN_TRIES = 0.25
+_LONG_WAIT_SECONDS = 2.0
 _MAY_PASS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
 _FIXES = {
     "SQLITE_FULL": "Make room on its disk.",
+    "SQLITE_BUSY": "Another process is writing to it. If that is suspended, resume it or end it.",
     "SQLITE_IOERR": "Check that its disk works and has room.",
     "SQLITE_READONLY": "It can only be read here. Work in a copy that you can write to.",
     "SQLITE_CORRUPT": "If it was copied or put back, follow `Back up and restore` in docs/deploying.md.",
@@ -45,6 +47,8 @@ class Database:
         self.warnings += sqlite_file.network_warning(path) if self._is_sqlite else []
         self.outages: dict[int, str] = {}
         """By thread, why its work is waiting for the store."""
+        self._waits: dict[int, float] = {}
+        """By thread, since when it waits for a lock."""
         # SQLite's own wait polls, so this process's writers queue here instead.
         self._writer = threading.RLock() if self._is_sqlite else nullcontext()
         self._file: sqlite_file.StoreFile | None = None
@@ -78,12 +82,13 @@ class Database:
         """One transaction. Those that name the same `lock` run one at a time."""
         self._rescue_if_gone()
         with self._writer, self._explained(), self._engine.begin() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif lock is not None:
-                key = zlib.crc32(f"lineage {lock}".encode())
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+            self._lock(connection, lock)
             yield connection
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether a transaction has been waiting for another's lock for longer than a commit takes."""
+        return any(time.monotonic() - since > _LONG_WAIT_SECONDS for since in self._waits.copy().values())
 
     @contextmanager
     def writing_alone(self) -> Iterator[sa.Connection]:
@@ -143,6 +148,17 @@ class Database:
         self._engine.dispose()
         if self._file:
             self._file.close()
+
+    def _lock(self, connection: sa.Connection, name: str | None) -> None:
+        self._waits[threading.get_ident()] = time.monotonic()
+        try:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif name is not None:
+                key = zlib.crc32(f"lineage {name}".encode())
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+        finally:
+            del self._waits[threading.get_ident()]
 
     def _migrate(self, is_read_only: bool) -> None:
         with self.reading() as connection:

@@ -13,6 +13,8 @@ import pytest
 
 from lineage_dagster.engine.calls import claims
 from lineage_dagster.engine.makers.map import calling
+from lineage_dagster.engine.session import Session
+from lineage_dagster.engine.settings import Settings
 from lineage_dagster.store import Store, database
 from lineage_dagster.store.lease import Lease
 from lineage_dagster.testing import Reply
@@ -84,6 +86,29 @@ def test_a_claim_taken_ahead_is_not_trusted_if(doubt, tmp_path, monkeypatch):
     path = tmp_path / "store.db"
     with closing(Store(path, "main")) as ours, closing(Store(path, "main")) as theirs:
         assert asyncio.run(claim_and_lose(ours, theirs)) is False
+
+
+def test_a_slow_run_says_that_a_quick_one_has_read_a_newer_source(work, server):
+    define_tickets(work, server, ticket_rows(1))
+    may_go_on = threading.Event()
+    server.respond = lambda request: (request.prompt == "newer" or may_go_on.wait(60)) and label(request)
+    with started(program("lineage"), "run", **PIPES) as slow:
+        wait_until(lambda: server.requests)
+        work.write("tickets.csv", work.root.joinpath("tickets.csv").read_text().replace("ticket 0", "newer"))
+        assert "has changed since" not in work.lineage("run").output
+        may_go_on.set()
+        assert "tickets has changed since this run read it" in slow.communicate(timeout=120)[0]
+    work.lineage("plan", "--check", status=1)
+    assert calls_of(work, server) == 0 and labels(work)["0000"]["echo"] == "newer"
+
+
+def test_a_run_says_that_it_waits_for_another_process(work, server, store_url, monkeypatch):
+    monkeypatch.setattr(database, "_LONG_WAIT_SECONDS", 0.1)
+    with Session(Settings.resolve({}, work.root)) as ours, ThreadPoolExecutor() as pool:
+        with closing(database.Database(ours.settings.store)) as theirs, theirs.writing(lock="claims"):
+            claimed = pool.submit(ours.store.lease.take, ["call"])
+            wait_until(lambda: "holds the store's lock" in "".join(ours.answer_source.pauses()))
+        assert claimed.result() == set() and ours.answer_source.pauses() == []
 
 
 def stays_quiet(server):

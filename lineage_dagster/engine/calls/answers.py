@@ -104,6 +104,8 @@ class AnswerSource:
             if left
         ]
         said += [f"another run is making {counted(self._waiting, 'call')} for it"] * bool(self._waiting)
+        if self._store.database.is_held_up:
+            said.append("another process holds the store's lock: if it is suspended, resume it or end it")
         outages = set(self._store.database.outages.copy().values())
         return said + [
             f"no call is made, and answers are held, until the store is back. {one}" for one in outages

@@ -18,12 +18,14 @@ from lineage_dagster.store.records import Version
 
 
 def publish(session: Session, outcome: Outcome) -> tuple[Version, list[str]]:
-    """Returns the head, and warnings about the working copy."""
+    """Returns the head, and warnings about its inputs and its working copy."""
     while True:
         try:
             with session.copies.locked():
                 version = _commit(session, outcome)
-                return version, [] if version.step_class.is_source else _write_copy(session, outcome, version)
+                if version.step_class.is_source:
+                    return version, []
+                return version, _write_copy(session, outcome, version) + _overtaken(session, outcome.draft)
         except Outrun:
             outcome = up_to_date(session, outcome)
 
@@ -37,6 +39,19 @@ def _commit(session: Session, outcome: Outcome) -> Version:
         recheck = Recheck(key=Recheck.key_of(version), extra_parts=draft.extra_parts, run=session.run)
         store.keyed_records.replace(recheck, [])
     return version
+
+
+def _overtaken(session: Session, draft: Version) -> list[str]:
+    """A slow run can publish after a quick one that read newer inputs."""
+    return [
+        f"{link.address} has changed since this run read it. Run again to bring {draft.address} up to date."
+        for link in draft.inputs
+        if link.version
+        and (head := session.store.versions.head(link.address))
+        and head.digest != link.version
+        and head.value != link.value
+        and head.run != session.run
+    ]
 
 
 def _write_copy(session: Session, outcome: Outcome, version: Version) -> list[str]:

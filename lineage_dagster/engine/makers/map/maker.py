@@ -364,6 +364,10 @@ class MapMaker(EditableRows):
             f"{self.step.max_failed_rows:,}."
             + (f" The last {untried:,} were not tried, as nothing was getting through." if untried else "")
             + "".join(f"\n  row {row}: {results.errors[row]}" for row in named)
-            + f"\nThe other answers ({answered:,}) are stored. Run again to retry the rest, "
-            "or raise max_failed_rows to publish with an `error` column."
+            + (
+                f"\nThe other answers ({answered:,}) are stored. Run again to retry the rest, "
+                "or raise max_failed_rows to publish with an `error` column."
+                if answered or was_rejected
+                else ""
+            )
         )
