@@ -45,17 +45,15 @@ def decide(
         listener.note(
             f"The write in question is {call_in_words(project.store.content.value(str(request.basis)))}."
         )
-    run_plan = project.plan(f'+key:"{address.asset}"')
     reports = []
     if instruction.resolve or instruction.reroll:
         # These are about the step as it stands, so first take in what has changed upstream for free.
+        run_plan = project.plan(f'+key:"{address.asset}"')
         ancestors = run_plan.graph.ancestors([address])
         reports = launch(
             project, run_plan.graph, [one for one in run_plan.free if one in ancestors], listener
         )
-    return reports + launch(
-        project, run_plan.graph, [address], listener, {address.asset: _config(instruction)}
-    )
+    return reports + _launch_alone(project, address, instruction, listener)
 
 
 def _accept(
@@ -73,9 +71,19 @@ def _accept(
             address, version.digest, instruction.rows, instruction.where
         )  # refuses what it cannot pick
     listener.note(f"The version in question is {address}@{version.number}.")
+    named = replace(instruction, base=version.digest, rows=list(instruction.rows))
+    return _launch_alone(project, address, named, listener, max_calls=0)
+
+
+def _launch_alone(
+    project: "Project",
+    address: Address,
+    instruction: Instruction,
+    listener: Listener,
+    max_calls: int | None = None,
+) -> list[StepReport]:
     graph = project.assets.plain_graph([project.assets.keys[address.asset]])
-    config = _config(replace(instruction, base=version.digest, rows=list(instruction.rows)))
-    return launch(project, graph, [address], listener, {address.asset: config}, max_calls=0)
+    return launch(project, graph, [address], listener, {address.asset: _config(instruction)}, max_calls)
 
 
 def keep(

@@ -70,10 +70,13 @@ class Attempts:
         question = self.question
         if first:
             self._walk(answers, question.request, "call", question.recovery.repairs, first)
-        if self.value is None and question.recovery.fallback:
-            self._walk(answers, question.request.sent_to(question.recovery.fallback), "fallback", 0)
+        self._recall_fallback(answers)
         if self.value is None and not (question.rerolls and question.sample):
             self._recall_under_a_lower_limit(answers)
+
+    def _recall_fallback(self, answers: Answers) -> None:
+        if self.value is None and (fallback := self.question.recovery.fallback):
+            self._walk(answers, self.question.request.sent_to(fallback), "fallback", 0)
 
     def _recall_under_a_lower_limit(self, answers: Answers) -> None:
         question = self.question
@@ -87,8 +90,7 @@ class Attempts:
             sample = question.sample if question.rerolls is None else question.rerolls.get(request.digest, 0)
             lower = Attempts(replace(question, request=request, sample=sample, accept=if_it_ended_by_itself))
             lower._walk(answers, request, "call", question.recovery.repairs)
-            if lower.value is None and question.recovery.fallback:
-                lower._walk(answers, request.sent_to(question.recovery.fallback), "fallback", 0)
+            lower._recall_fallback(answers)
             if lower.value is not None:
                 self.value, self.accepted, self.writer, self.had_less_room = (
                     lower.value,
