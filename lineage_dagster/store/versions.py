@@ -29,6 +29,7 @@ class Seen(NamedTuple):
 class Versions:
     def __init__(self, database: Database, namespace: str, decisions: Decisions) -> None:
         self._database, self._namespace, self._decisions = database, namespace, decisions
+        self._last_heads: dict[str, Version] = {}  # by digest: one command asks for them several times
 
     def head(self, address: Address) -> Version | None:
         with self._database.reading() as connection:
@@ -36,7 +37,9 @@ class Versions:
 
     def heads(self) -> dict[Address, Version]:
         with self._database.reading() as connection:
-            return {one.address: one for one in self._pointed_at(connection, schema.heads)}
+            heads = self._pointed_at(connection, schema.heads)
+        self._last_heads = {one.digest: one for one in heads}
+        return {one.address: one for one in heads}
 
     def as_of_run(self, run: str, address: Address) -> Version | None:
         """The version that this run put out, else the head."""
@@ -102,4 +105,7 @@ class Versions:
             .where(pointers.c.namespace == self._namespace)
             .where(*(pointers.c[name] == value for name, value in columns.items()))
         )
-        return [parsed(Version, digest, body) for digest, body in connection.execute(query)]
+        return [
+            self._last_heads.get(digest) or parsed(Version, digest, body)
+            for digest, body in connection.execute(query)
+        ]
