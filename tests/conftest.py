@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import sys
 
 import dagster as dg
@@ -36,6 +37,14 @@ def less_overhead():
     with pytest.MonkeyPatch.context() as monkeypatch:
         quick_instance.install(monkeypatch)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_reach_children():
+    """A child inherits a signal that `nohup` or `&` has ignored, but not a handler."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
