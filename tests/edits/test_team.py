@@ -47,7 +47,8 @@ def colleague(work, monkeypatch):
     """Another checkout, on the same store."""
     other = Workspace(work.root.with_name("colleague"))
     if not other.root.exists():
-        shutil.copytree(work.root, other.root)
+        # Closing the store's file would drop the locks that a run in this process holds on it.
+        shutil.copytree(work.root, other.root, ignore=shutil.ignore_patterns("store.db*"))
     with monkeypatch.context() as there:
         there.chdir(other.root)
         there.setenv("LINEAGE_ROOT", str(other.root))
