@@ -31,26 +31,26 @@ def hold_from(server, number):
     return may_go_on
 
 
-def test_two_runs_that_race_make_each_call_once(work, server, store_url):
-    define_tickets(work, server, ticket_rows(60), "concurrency=4")
+def race(server, in_flight):
+    """Two runs, of which neither is answered until both have calls in flight."""
     both_have_begun = hold_from(server, 0)
     with ExitStack() as stack:
         runs = [stack.enter_context(started(program("lineage"), "run", **PIPES)) for _ in range(2)]
-        wait_until(lambda: len(server.requests) == 8)
+        wait_until(lambda: len(server.requests) == in_flight)
         both_have_begun.set()
         assert [run.wait(120) for run in runs] == [0, 0]
+
+
+def test_two_runs_that_race_make_each_call_once(work, server, store_url):
+    define_tickets(work, server, ticket_rows(60), "concurrency=4")
+    race(server, in_flight=8)
     assert len(server.requests) == len(labels(work)) == 60
 
 
 def test_runs_that_claim_ahead_buy_no_prompt_twice(work, server, store_url):
     rows = [row | {"body": f"ticket {number % 300}"} for number, row in enumerate(ticket_rows(900))]
     define_tickets(work, server, rows, "concurrency=16")
-    both_have_begun = hold_from(server, 0)
-    with ExitStack() as stack:
-        runs = [stack.enter_context(started(program("lineage"), "run", **PIPES)) for _ in range(2)]
-        wait_until(lambda: len(server.requests) == 32)
-        both_have_begun.set()
-        assert [run.wait(120) for run in runs] == [0, 0]
+    race(server, in_flight=32)
     assert len(server.requests) == 300
     assert [row["echo"] for row in labels(work).values()] == [row["body"] for row in rows]
 
