@@ -7,7 +7,7 @@ from functools import cached_property
 from lineage_dagster.engine.calls.recovery import Question
 from lineage_dagster.engine.decisions import States
 from lineage_dagster.engine.makers.base import Estimate, Recalled, Trial
-from lineage_dagster.engine.makers.editable import Unjudged
+from lineage_dagster.engine.makers.judging import Unjudged
 from lineage_dagster.engine.makers.whole import WholeMaker
 from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.spec.request import Request

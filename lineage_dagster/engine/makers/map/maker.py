@@ -10,7 +10,7 @@ from lineage_dagster.engine.calls.recovery import Attempts, Question, Writer
 from lineage_dagster.engine.decisions import States, decision_states
 from lineage_dagster.engine.makers.acceptances import Acceptance
 from lineage_dagster.engine.makers.base import Estimate, Recalled, Trial
-from lineage_dagster.engine.makers.editable import Unjudged
+from lineage_dagster.engine.makers.judging import Unjudged
 from lineage_dagster.engine.makers.keeps import KEPT_ACROSS, Keeps, Kept
 from lineage_dagster.engine.makers.map.batching import RowBatches
 from lineage_dagster.engine.makers.map.calling import RowCalls
