@@ -20,7 +20,8 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 120.0
 _SECONDS_BETWEEN_TRIES = 0.25
 _LONG_WAIT_SECONDS = 2.0
-_MAY_PASS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR")  # a quota shows as the second
+_MAY_PASS = (*_NO_ROOM, "SQLITE_BUSY", "SQLITE_CANTOPEN")
 _FIXES = {
     "SQLITE_FULL": "Make room on its disk.",
     "SQLITE_BUSY": "Another process is writing to it. If that is suspended, resume it or end it.",
@@ -54,6 +55,7 @@ class Database:
         self._file: sqlite_file.StoreFile | None = None
         self._rescued: Path | None = None
         self._has_given_up = threading.Event()
+        self._is_short_of_room = self._is_sqlite and sqlite_file.is_short_of_room(path)
         try:
             self._migrate(is_read_only)
         except StoreError:
@@ -82,6 +84,8 @@ class Database:
         """One transaction. Those that name the same `lock` run one at a time."""
         self._rescue_if_gone()
         with self._writer, self._explained(), self._engine.begin() as connection:
+            if self._is_short_of_room:
+                sqlite_file.keep_log_short(connection)
             self._lock(connection, lock)
             yield connection
 
@@ -190,6 +194,7 @@ class Database:
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
             code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+            self._is_short_of_room |= code in _NO_ROOM
             is_server_away = not self._is_sqlite and isinstance(
                 error, sa.exc.OperationalError | sa.exc.InterfaceError
             )

@@ -1,6 +1,7 @@
 """What is particular to a store in a SQLite file."""
 
 import os
+import shutil
 import sqlite3
 import time
 import uuid
@@ -15,6 +16,9 @@ from lineage_dagster.errors import StoreAway, StoreError
 
 _LOCK_WAIT_SECONDS = 60
 _ROWS_IN_A_STATEMENT = 200
+_LOG_PAGES = 8000  # 32 MB. Digests fall all over an index, so each commit touches many pages
+_SHORT_LOG_PAGES = 100
+_AMPLE_BYTES = 256 * 2**20
 _NETWORK_FILE_SYSTEMS = (
     "nfs",
     "cifs",
@@ -111,6 +115,15 @@ def insert_new(connection: sa.Connection, table: str, rows: list[dict[str, Any]]
         )
 
 
+def is_short_of_room(path: Path) -> bool:
+    return shutil.disk_usage(path.parent).free < _AMPLE_BYTES
+
+
+def keep_log_short(connection: sa.Connection) -> None:
+    """A log that takes the last of the disk leaves no room to empty it into the file."""
+    connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {_SHORT_LOG_PAGES}").close()
+
+
 def network_warning(path: Path) -> Iterator[str]:
     """Processes share a write-ahead log through memory, which two machines cannot."""
     import psutil
@@ -150,8 +163,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection, _: object) -> None:
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
-            # Digests fall all over an index, so each commit touches many pages.
-            connection.execute("PRAGMA wal_autocheckpoint = 8000")
+            connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             connection.execute("PRAGMA cache_size = -32000")
             return
         except sqlite3.OperationalError as error:

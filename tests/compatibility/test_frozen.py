@@ -2,39 +2,14 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.kills import states_under_kills
 from tests.support.processes import program, run
 
 FROZEN = Path(__file__).parent / "frozen"
-
-KILLED_AT_EACH_STATEMENT = """
-import itertools, os, signal, sqlite3
-import sqlalchemy as sa
-from lineage_dagster.store import Store
-
-def dump():
-    with sqlite3.connect(".lineage/store.db") as connection:
-        lines = list(connection.iterdump())
-    connection.close()
-    return lines
-
-before = dump()
-for turn in itertools.count():
-    if not (child := os.fork()):
-        count = itertools.count()
-        kill = lambda *_: next(count) == turn and os.kill(os.getpid(), signal.SIGKILL)
-        sa.event.listen(sa.Engine, "after_cursor_execute", kill)
-        Store("sqlite:///.lineage/store.db", "default").close()
-        os._exit(0)
-    if not os.waitpid(child, 0)[1]:
-        break
-    assert dump() == before
-print(turn)
-"""
 
 
 @pytest.fixture(params=sorted(FROZEN.glob("format-*")), ids=lambda path: path.name)
@@ -70,6 +45,6 @@ def test_a_frozen_bundle(work, server, frozen, store_url):
 def test_a_format_1_store_migrates_whole_under_a_kill_at_any_statement(work, server):
     shutil.copytree(FROZEN / "project", work.root, dirs_exist_ok=True)
     shutil.copy(FROZEN / "format-1" / "store.db", work.root / ".lineage")
-    kills = int(run(sys.executable, "-c", KILLED_AT_EACH_STATEMENT).stdout)
-    assert kills > 10
+    before, *killed, after = states_under_kills()
+    assert len(killed) > 10 and set(killed) == {before} != {after}
     check_reuse(work, server, FROZEN / "format-1")

@@ -1,6 +1,7 @@
 """Pruning takes what nothing needs, and nothing else."""
 
 import json
+import random
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,9 @@ import sqlalchemy as sa
 
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import prune
+from lineage_dagster.store.database import Database
 from tests.support.documents import picture
+from tests.support.kills import states_under_kills
 from tests.support.orders import define_orders, ordered
 from tests.support.processes import wait_until
 from tests.support.reports import define_report
@@ -100,6 +103,28 @@ def test_the_answers_behind_a_write_stay(work, server):
     work.lineage("approve", "shopping", status=1)
     work.lineage("prune", "--answers", "--yes")
     assert calls_of(work, server, status=1) == 0 and ordered(work) == ["pens"]
+
+
+def test_a_kill_at_any_statement_leaves_the_store_as_it_was_or_pruned(work, server):
+    three_versions(work)
+    before, *killed, after = states_under_kills("prune.prune(store, prune.Rules(answers=True), print)")
+    assert len(killed) > 10 and set(killed) <= {before, after} and before != after
+    work.lineage("verify")
+    assert shown(work, "notes") == [3] and calls_of(work, server) == 0
+
+
+@pytest.mark.quick
+def test_pruning_again_shrinks_a_file_whose_prune_was_cut_off(work, monkeypatch):
+    three_versions(work)
+    with work.session() as session:
+        session.store.content.put([Value.of(random.Random(0).randbytes(100_000).hex())])
+    with monkeypatch.context() as cut_off:
+        cut_off.setattr(Database, "shrink", lambda _: None)
+        work.lineage("prune", "--yes")
+    store = work.root / ".lineage" / "store.db"
+    before = store.stat().st_size
+    assert "nothing to prune" in work.lineage("prune", "--yes").stdout
+    assert store.stat().st_size < before - 90_000
 
 
 def test_it_waits_for_a_live_run_and_one_that_is_cut_off_changes_nothing(

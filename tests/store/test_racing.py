@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,7 @@ from lineage_dagster.engine.calls import claims
 from lineage_dagster.engine.makers.map import calling
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.settings import Settings
+from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store, database
 from lineage_dagster.store.lease import Lease
 from lineage_dagster.testing import Reply
@@ -132,19 +134,28 @@ def test_a_postgres_restart_in_mid_table_loses_no_answer(work, server, new_postg
     assert len(server.requests) == len(labels(work)) == 60
 
 
-def test_a_full_disk_in_mid_table_loses_no_answer(work, server):
-    define_tickets(work, server, ticket_rows(60), "concurrency=4")
+def test_a_full_disk_in_mid_table_loses_no_answer_and_a_little_room_is_enough(work, server):
+    define_tickets(work, server, ticket_rows(300), "concurrency=4")
     may_go_on = hold_from(server, 20)
     with started(program("lineage"), "run", **PIPES) as run:
         wait_until(lambda: len(server.requests) >= 20)
-        usual = resource.prlimit(
-            run.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY)
-        )  # no write succeeds
+        resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))  # no write succeeds
         may_go_on.set()
         assert stays_quiet(server) and len(server.requests) < 30
-        resource.prlimit(run.pid, resource.RLIMIT_FSIZE, usual)
-        assert run.wait(120) == 0, run.stdout.read()
-    assert len(server.requests) == len(labels(work)) == 60
+        room = (work.root / ".lineage" / "store.db-wal").stat().st_size + 2**20
+        resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+        assert run.wait(60) == 0, run.stdout.read()
+    assert len(server.requests) == len(labels(work)) == 300
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(("free", "is_short"), [(2**24, True), (2**40, False)])
+def test_the_log_is_kept_short_on_a_disk_with_little_room(tmp_path, monkeypatch, free, is_short):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=free))
+    with closing(Store(tmp_path / "store.db", "main")) as store:
+        for number in range(300):
+            store.content.put([Value.of(number)])
+        assert ((tmp_path / "store.db-wal").stat().st_size < 2**20) == is_short
 
 
 def test_a_store_that_stays_away_is_named_as_the_cause(work, server, new_postgres_database, monkeypatch):
