@@ -56,10 +56,16 @@ class Relay:
         self._without_output = set(ours)
         self._keys, self._steps, self._listener = keys, steps, listener
         self.interrupted = False
+        self.unended: set[str | None] = set()
+        """The steps that have started, and of whose end nothing has been heard."""
 
     def hear(self, entry: dg.EventLogEntry) -> None:
         event, made = entry.dagster_event, entry.asset_materialization
         addresses = self._steps.get((entry.step_key or "").partition(".")[0], [])
+        if event and event.is_step_start:
+            self.unended.add(entry.step_key)
+        elif event and (event.is_step_success or event.is_step_failure):
+            self.unended.discard(entry.step_key)
         if event is None:
             if int(entry.level) >= logging.WARNING:
                 self._listener.note(f"Warning: {entry.user_message}")

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
+import sqlalchemy as sa
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.execution.across_runs import looking_ahead
@@ -17,7 +18,7 @@ from lineage_dagster.assets.scheduling.run_groups import RunGroup, next_group
 from lineage_dagster.engine.graph import Graph
 from lineage_dagster.engine.plan.explainer import reasons
 from lineage_dagster.engine.plan.planned_step import State
-from lineage_dagster.errors import DefinitionError
+from lineage_dagster.errors import DefinitionError, StoreError
 from lineage_dagster.project.events import Listener, Relay, StepReport
 from lineage_dagster.spec.address import Address
 
@@ -119,6 +120,17 @@ def _execute(
         relay.interrupted = True
     except dg.DagsterError as error:
         raise DefinitionError(f"Dagster cannot run this: {error}") from None
+    except (sa.exc.DBAPIError, OSError) as error:  # Dagster catches what a step raises, so this is its own
+        raise _unrecorded(str(getattr(error, "orig", error)).partition("\n")[0]) from None
     if relay.interrupted:
         private_api.mark_cancelled(project.instance, run_id)
         raise KeyboardInterrupt
+    if relay.unended:
+        raise _unrecorded("a step's end is missing from its event log")
+
+
+def _unrecorded(cause: str) -> StoreError:
+    return StoreError(
+        f"Dagster could not record this run: {cause}. Check that its disk has room, or that its database "
+        "runs. Then run again: no answer that is stored is bought twice."
+    )

@@ -1,7 +1,10 @@
 """What every one of our assets does when Dagster runs it."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -107,11 +110,21 @@ def _step_runs(
             inputs,
             instruction,
             context,
-            lambda text: context.log.info(PROGRESS_PREFIX + printable(text)),
+            partial(_report_progress, context),
             launch=launch_of(context.instance, context.run, context.op_def.name) if instruction else None,
             review=node.reviews
             and review_of(session, node.reviews, _inputs_of(context, session, node.reviews), is_dry=False),
         )
+
+
+def _report_progress(context: dg.AssetExecutionContext, text: str) -> None:
+    """Dagster's log often shares a disk or a server with the store, and a step has to outlast their fault."""
+    line = PROGRESS_PREFIX + printable(text)
+    try:
+        context.log.info(line)
+    except Exception:
+        with suppress(OSError):
+            print(line, file=sys.stderr)
 
 
 def _inputs_of(context: dg.AssetExecutionContext, session: RunSession, node: Node) -> dict[str, Input]:
