@@ -8,6 +8,8 @@ from lineage_dagster.assets.asset_graph import is_fan_in, step_in
 from lineage_dagster.assets.execution.failure import as_failure
 from lineage_dagster.assets.execution.run_session import RunSession
 from lineage_dagster.assets.resource import RESOURCE_KEY
+from lineage_dagster.assets.ui import materialization
+from lineage_dagster.engine.calls.meter import Meter
 from lineage_dagster.engine.graph import InputEdge
 from lineage_dagster.engine.inputs import Stored, resolve_input
 from lineage_dagster.engine.run.publish import ordinary_outcome, publish
@@ -41,10 +43,12 @@ class _Manager(dg.IOManager):
         self._session = session
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        with as_failure():
-            addresses = _addresses(context)
+        meters: list[Meter] = []
+        with as_failure(lambda: materialization.of_meters(meters)):
+            addresses, staged = _addresses(context), self._session.staged
+            meters += (staged[address].meter for address in addresses if address in staged)
             for address in addresses:
-                outcome = self._session.staged.pop(address, None) or ordinary_outcome(
+                outcome = staged.pop(address, None) or ordinary_outcome(
                     self._session, address, obj if len(addresses) == 1 else obj[address.partition]
                 )
                 version, warnings = publish(self._session, outcome)

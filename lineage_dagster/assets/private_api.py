@@ -327,8 +327,17 @@ def listen(instance: dg.DagsterInstance, run_id: str, listener: Callable[[dg.Eve
     instance.add_event_listener(run_id, listener)
 
 
-def is_interruption(class_name: str | None) -> bool:
-    return class_name in (dg.DagsterExecutionInterruptedError.__name__, KeyboardInterrupt.__name__)
+def root_cause(event: dg.DagsterEvent) -> Any:
+    """The first of the errors that an event reports, if it reports any."""
+    error = getattr(event.event_specific_data, "error", None)
+    while error and error.cause:
+        error = error.cause
+    return error
+
+
+def is_interruption(error: Any) -> bool:
+    names = (dg.DagsterExecutionInterruptedError.__name__, KeyboardInterrupt.__name__)
+    return bool(error) and error.cls_name in names
 
 
 @_private

@@ -1,5 +1,6 @@
 """The resource that opens the store for a run."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,12 +51,23 @@ class LineageResource(dg.ConfigurableResource[RunSession]):
         tags = {**run.tags, SHARED_CAPS_TAG: shares_caps_with(instance, run)} if run and instance else {}
         with collecting_rarely(), RunSession(settings_of(self, tags), run.run_id if run else None) as session:
             if run and instance:
+                _notice_interruption(instance, run, session.is_interrupted)
                 session.store.lease.announce_run()
                 adopt_partitions(session.store, instance)
             if context.log and not (run and is_from_command(run)):
                 for warning in session.store.database.warnings:
                     context.log.warning(warning)
             yield session
+
+
+def _notice_interruption(instance: dg.DagsterInstance, run: dg.DagsterRun, noticed: threading.Event) -> None:
+    """One that comes between two steps shows only in the run's events."""
+
+    def hear(entry: dg.EventLogEntry) -> None:
+        if entry.dagster_event and private_api.is_interruption(private_api.root_cause(entry.dagster_event)):
+            noticed.set()
+
+    private_api.listen(instance, run.run_id, hear)
 
 
 def settings_of(resource: LineageResource, tags: Mapping[str, str]) -> Settings:

@@ -1,5 +1,8 @@
 """The verbs for a person's decisions."""
 
+import shlex
+import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +23,7 @@ from lineage_dagster.cli.run import finish, listener
 from lineage_dagster.errors import UsageError
 from lineage_dagster.files.text import read_text
 from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.hashing import short
 from lineage_dagster.wording import counted
 
 if TYPE_CHECKING:
@@ -69,15 +73,32 @@ def edit(
         else:
             message = text
     with Project.load(module, python_file) as project:
+        publish = partial(_decide, project, key, partition, row=row, message=message)
         if file:
-            written = read_text(file)
-        else:
-            before, suffix, base = project.text_to_edit(Address(key, partition), row)
-            written = click.edit(before, extension=suffix, require_save=False) or ""
-            if written.rstrip("\n") == before.rstrip("\n"):
-                note("The text is unchanged, so nothing was published.")
-                return
-        _decide(project, key, partition, edit=written, row=row, base=base, message=message)
+            publish(edit=read_text(file), base=base)
+            return
+        before, suffix, base = project.text_to_edit(Address(key, partition), row)
+        typed = click.edit(before, extension=suffix, require_save=False) or ""
+        if typed.rstrip("\n") == before.rstrip("\n"):
+            note("The text is unchanged, so nothing was published.")
+            return
+        try:
+            publish(edit=typed, base=base)
+        except BaseException:
+            _hand_back(typed, suffix, base)
+            raise
+
+
+def _hand_back(typed: str, suffix: str, base: str) -> None:
+    """The editor's file is gone by now, and the store may not have taken the text."""
+    again = f"To publish it, give the same command `--base {short(base)} --file"
+    try:
+        with tempfile.NamedTemporaryFile("wb", prefix="lineage-edit-", suffix=suffix, delete=False) as kept:
+            kept.write(typed.encode())
+    except OSError:
+        note(f"{typed}\nThat is what you typed. Save it in a file. {again} FILE`.")
+    else:
+        note(f"What you typed is kept. {again} {shlex.quote(kept.name)}`.")
 
 
 @click.command(epilog=example("resolve criteria --keep"))

@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from lineage_dagster import errors
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.execution.compute import PROGRESS_PREFIX
 from lineage_dagster.spec.address import Address
@@ -84,15 +85,14 @@ class Relay:
             self._failure(event, addresses if event.is_step_failure else list(self._keys.values()))
 
     def _failure(self, event: dg.DagsterEvent, addresses: list[Address]) -> None:
-        data: Any = event.event_specific_data
-        error = data.error
-        while error and error.cause:
-            error = error.cause
-        self.interrupted |= bool(error) and private_api.is_interruption(error.cls_name)
-        if raised := getattr(data, "user_failure_data", None):
+        error = private_api.root_cause(event)
+        self.interrupted |= private_api.is_interruption(error)
+        if raised := getattr(event.event_specific_data, "user_failure_data", None):
             shown = {name: value.value for name, value in raised.metadata.items()} | {
                 "reason": raised.description
             }
+        elif error and error.message.startswith(f"{errors.__name__}."):
+            shown = {"reason": error.message.partition(": ")[2].strip()}
         else:
             place = _FRAME.search(error.stack[-1]) if error and error.stack else None
             where = f" ({place[1]}, line {place[2]})" if place else ""

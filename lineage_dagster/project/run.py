@@ -132,5 +132,5 @@ def _execute(
 def _unrecorded(cause: str) -> StoreError:
     return StoreError(
         f"Dagster could not record this run: {cause}. Check that its disk has room, or that its database "
-        "runs. Then run again: no answer that is stored is bought twice."
+        "runs. Then run again. Only answers that the store could not take in time are bought anew."
     )

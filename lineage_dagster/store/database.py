@@ -48,6 +48,8 @@ class Database:
         self.warnings += sqlite_file.network_warning(path) if self._is_sqlite else []
         self.outages: dict[int, str] = {}
         """By thread, why its work is waiting for the store."""
+        self.waits_to_connect = False
+        """Set for a run, so that it also outlasts a restart between its steps."""
         self._waits: dict[int, float] = {}
         """By thread, since when it waits for a lock."""
         # SQLite's own wait polls, so this process's writers queue here instead.
@@ -67,7 +69,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         self._rescue_if_gone()
-        with self._explained(), self._engine.connect() as connection:
+        with self._explained(), self._connection() as connection:
             yield connection
 
     @contextmanager
@@ -80,10 +82,10 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self, lock: str | None = None) -> Iterator[sa.Connection]:
+    def writing(self, lock: str | None = None, may_wait: bool = True) -> Iterator[sa.Connection]:
         """One transaction. Those that name the same `lock` run one at a time."""
         self._rescue_if_gone()
-        with self._writer, self._explained(), self._engine.begin() as connection:
+        with self._writer, self._explained(), self._connection(may_wait) as connection, connection.begin():
             if self._is_short_of_room:
                 sqlite_file.keep_log_short(connection)
             self._lock(connection, lock)
@@ -152,6 +154,18 @@ class Database:
         self._engine.dispose()
         if self._file:
             self._file.close()
+
+    def _connection(self, may_wait: bool = True) -> sa.Connection:
+        def connect() -> sa.Connection:
+            with self._explained():
+                return self._engine.connect()
+
+        try:
+            return connect()
+        except StoreAway:
+            if not (may_wait and self.waits_to_connect):
+                raise
+        return self.patiently(connect)
 
     def _lock(self, connection: sa.Connection, name: str | None) -> None:
         self._waits[threading.get_ident()] = time.monotonic()

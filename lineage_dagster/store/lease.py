@@ -30,6 +30,7 @@ class Lease:
 
     def announce_run(self) -> None:
         """Pruning waits for a run, which may be about to publish what it has read."""
+        self._database.waits_to_connect = True
         self._database.patiently(self.take, [_RUN + self._holder])
 
     def take(self, keys: Sequence[str]) -> set[str]:
@@ -62,14 +63,14 @@ class Lease:
         self._has_ended.set()
         if self._heart.ident:
             self._heart.join()
-            with suppress(StoreError), self._database.writing(lock="claims") as connection:
+            with suppress(StoreError), self._database.writing(lock="claims", may_wait=False) as connection:
                 connection.execute(schema.claims.delete().filter_by(holder=self._holder))
 
     def _beat(self) -> None:
         while not self._has_ended.wait(_BEAT_SECONDS):
             finished: set[str] = set()
             try:
-                with self._database.writing(lock="claims") as connection:
+                with self._database.writing(lock="claims", may_wait=False) as connection:
                     with self._lock:
                         finished, self._finished = self._finished, set()
                     for some in batches(list(finished)):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
+from lineage_dagster.errors import StoreError
 from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.store import Store, pieces, schema
 from lineage_dagster.store.claims import Batch
@@ -62,7 +63,13 @@ def prune(store: Store, rules: Rules, on_wait: Callable[[int], None]) -> Pruning
         if not turn:
             on_wait(runs)
         time.sleep(0.5)
-    store.database.shrink()
+    try:
+        store.database.shrink()
+    except StoreError as error:
+        raise StoreError(
+            f"The store is pruned, but could not be rewritten to give the room back. {error} "
+            "Then run the same command again."
+        ) from None
     return pruning
 
 

@@ -1,20 +1,29 @@
 """A store that fails loses no answer."""
 
 import os
+import re
 import resource
+import shlex
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
+from tempfile import NamedTemporaryFile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import dagster as dg
 import pytest
 import sqlalchemy as sa
 
 from lineage_dagster.engine.makers.map import calling
+from lineage_dagster.errors import StoreAway
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store, database
+from lineage_dagster.store.lease import Lease
+from lineage_dagster.store.versions import Versions
 from lineage_dagster.testing import Reply
 from tests.support.holding import PIPES, hold_from
 from tests.support.processes import program, started, wait_until
@@ -97,6 +106,110 @@ def test_a_run_that_dagster_cannot_record_says_so_and_keeps_its_answers(
         said = work.lineage("run", status=1).output
     assert "Dagster could not record this run" in said and "0 calls" not in said
     assert calls_of(work, server) == 0 and len(labels(work)) == 4
+
+
+def define_chain(work):
+    work.write("notes.md", "The roof leaks.")
+    work.define("""
+        notes = ld.file_asset("notes", "notes.md")
+        quick = ld.llm_asset("quick", prompt="Quick {{ notes }}", model=model)
+        slow = ld.llm_asset("slow", prompt="Slow {{ quick }}", model=model)
+        defs = ld.definitions([notes, quick, slow])
+    """)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("fault", ["the store", "Dagster's log"])
+def test_a_failure_to_publish_waits_for_a_call_that_was_started_ahead(work, server, monkeypatch, fault):
+    define_chain(work)
+    server.respond = lambda request: Reply("text", delay=2 * request.prompt.startswith("Slow"))
+    publish = Versions.publish
+
+    def is_lost(name):
+        return name == "quick" and wait_until(lambda: len(server.requests) == 2)
+
+    def publish_or_fail(versions, draft, *rest):
+        if is_lost(draft.asset):
+            raise StoreAway("It is away.")
+        return publish(versions, draft, *rest)
+
+    with monkeypatch.context() as broken:
+        if fault == "the store":
+            broken.setattr(Versions, "publish", publish_or_fail)
+        else:
+            break_dagsters_log(broken, lambda one: one.asset_materialization and is_lost(one.step_key))
+        said = work.lineage("run", status=1).output
+    assert fault != "the store" or "1 call, 0 reused" in said
+    assert calls_of(work, server) == 0 and work.text("slow") == "text"
+
+
+@pytest.mark.quick
+def test_ctrl_c_between_steps_does_not_wait_for_such_a_call(work, server, monkeypatch):
+    define_chain(work)
+    publish, has_ended = Versions.publish, threading.Event()
+
+    def respond(request):
+        if request.prompt.startswith("Slow"):
+            has_ended.wait(10)
+
+    def publish_or_interrupt(versions, draft, *rest):
+        if draft.asset == "quick" and wait_until(lambda: len(server.requests) == 2):
+            raise KeyboardInterrupt
+        return publish(versions, draft, *rest)
+
+    server.respond = respond
+    with monkeypatch.context() as interrupted:
+        interrupted.setattr(Versions, "publish", publish_or_interrupt)
+        work.lineage("run", status=130)
+    has_ended.set()
+    assert calls_of(work, server) == 1
+
+
+def test_a_run_outlasts_a_postgres_restart_between_its_steps(
+    work, server, new_postgres_database, monkeypatch
+):
+    monkeypatch.setenv("LINEAGE_STORE", new_postgres_database())
+    define_chain(work)
+    publish, is_due, is_stopped = Versions.publish, threading.Event(), threading.Event()
+
+    def publish_when_stopped(versions, draft, *rest):
+        if draft.asset == "quick":
+            wait_until(lambda: len(server.requests) == 2)
+            time.sleep(1)  # so that no statement is under way
+            is_due.set()
+            is_stopped.wait(60)
+        return publish(versions, draft, *rest)
+
+    monkeypatch.setattr(Versions, "publish", publish_when_stopped)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(work.lineage, "run")
+        assert is_due.wait(60)
+        with new_postgres_database.stopped():
+            is_stopped.set()
+            time.sleep(1)
+        assert "2 calls" in run.result().stdout
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("has_room", [True, False])
+def test_what_was_typed_in_the_editor_is_handed_back_if_the_store_fails(
+    work, monkeypatch, tmp_path, has_room
+):
+    define_chain(work)
+    work.lineage("run")
+    refuse = Mock(side_effect=StoreAway("It is away."))
+    with monkeypatch.context() as broken:
+        broken.setattr("tempfile.NamedTemporaryFile", partial(NamedTemporaryFile, dir=tmp_path / "kept"))
+        if has_room:
+            (tmp_path / "kept").mkdir()
+        broken.setattr("click.edit", lambda *_, **__: broken.setattr(Lease, "announce_run", refuse) or "Mine")
+        said = work.lineage("edit", "quick", status=1).output
+    assert "It is away." in said and "StoreAway" not in said
+    if has_room:
+        work.lineage("edit", "quick", *shlex.split(re.search("`(--base .*)`", said)[1]))
+        assert work.text("quick") == "Mine"
+    else:
+        assert "Mine\nThat is what you typed" in said
 
 
 def test_a_store_that_stays_away_is_named_as_the_cause(work, server, new_postgres_database, monkeypatch):

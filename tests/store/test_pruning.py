@@ -5,10 +5,12 @@ import random
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 import sqlalchemy as sa
 
+from lineage_dagster.errors import StoreAway
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import prune
 from lineage_dagster.store.database import Database
@@ -119,8 +121,8 @@ def test_pruning_again_shrinks_a_file_whose_prune_was_cut_off(work, monkeypatch)
     with work.session() as session:
         session.store.content.put([Value.of(random.Random(0).randbytes(100_000).hex())])
     with monkeypatch.context() as cut_off:
-        cut_off.setattr(Database, "shrink", lambda _: None)
-        work.lineage("prune", "--yes")
+        cut_off.setattr(Database, "shrink", Mock(side_effect=StoreAway("The disk is full.")))
+        assert "is pruned, but could not be rewritten" in work.lineage("prune", "--yes", status=1).output
     store = work.root / ".lineage" / "store.db"
     before = store.stat().st_size
     assert "nothing to prune" in work.lineage("prune", "--yes").stdout

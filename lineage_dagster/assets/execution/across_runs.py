@@ -35,9 +35,12 @@ def looking_ahead(
     with Session(replace(command.settings, shares_caps_with=command.run)) as session:
         session.store.lease.announce_run()
         ahead = _by_command[command.run] = LookAhead(session, pending, candidates, gated(assets, candidates))
+        session.shutdown_grace_seconds = SECONDS_FOR_LAST_ANSWERS
         try:
             yield
-            session.shutdown_grace_seconds = SECONDS_FOR_LAST_ANSWERS
+        except KeyboardInterrupt:
+            session.shutdown_grace_seconds = 0
+            raise
         finally:
             ahead.stop()
             del _by_command[command.run]

@@ -1,5 +1,7 @@
 """The engine's session, with what a Dagster run adds to it."""
 
+import threading
+
 import dagster as dg
 
 from lineage_dagster.assets.execution.across_runs import of_its_command
@@ -20,10 +22,13 @@ class RunSession(Session):
         """Outcomes on their way from a step to the IO manager."""
         self._scope: RunScope | None = None
         self._ahead: LookAhead | None = None
+        self.is_interrupted = threading.Event()
 
     def __exit__(self, *raised: object) -> None:
         if self._ahead:
             self._ahead.stop()
+        # A failure anywhere can strand calls that were started ahead. Ctrl-C must not wait for them.
+        self.shutdown_grace_seconds = 0 if self.is_interrupted.is_set() else SECONDS_FOR_LAST_ANSWERS
         super().__exit__(*raised)
 
     def scope(self, context: dg.AssetExecutionContext) -> RunScope:
@@ -39,6 +44,6 @@ class RunSession(Session):
                 self, scope.assets.node(context.asset_key, step_run.address.partition), step_run
             )
         except BaseException as error:
-            # A failure can strand calls that were started ahead. Ctrl-C must not wait for them.
-            self.shutdown_grace_seconds = SECONDS_FOR_LAST_ANSWERS if isinstance(error, Exception) else 0
+            if not isinstance(error, Exception):
+                self.is_interrupted.set()
             raise
