@@ -13,12 +13,13 @@ from lineage_dagster.spec.reply import PROMPT_CUT
 from lineage_dagster.spec.request import Request
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
+_decoder = json.JSONDecoder(parse_constant=lambda _: None)
 
 
 def parsed_json(content: bytes) -> Any:
     """None if it is no JSON. What no file or database takes, such as half a surrogate pair, is replaced."""
     try:
-        plain = json.loads(content, parse_constant=lambda _: None)
+        plain = _decoder.decode(content.decode(json.detect_encoding(content), "surrogatepass"))
         if not _SURROGATE.search(content):
             return plain
         return json.loads(

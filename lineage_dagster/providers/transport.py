@@ -2,8 +2,10 @@
 
 import asyncio
 import base64
+import itertools
 import os
 import ssl
+import uuid
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +14,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import aiohttp
 import httpx2
+import pydantic_core
 
 from lineage_dagster.errors import Stop
 from lineage_dagster.files.text import MEGABYTE
@@ -19,13 +22,13 @@ from lineage_dagster.providers import failures
 from lineage_dagster.providers.failures import Failure
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.dialects import DEFAULT_KEY_VARIABLE
-from lineage_dagster.spec.hashing import ordered_json
 from lineage_dagster.spec.model import Model
 
 MOST_REPLY_BYTES = 32 * MEGABYTE
 _MOST_FILE_BYTES = 2048 * MEGABYTE
 _CONNECT_SECONDS = 10
 _LONGEST_CAUSE = 400
+_HEADERS_ABOUT_THE_SDK = ("X-Stainless-Async", "X-Stainless-Retry-Count", "X-Stainless-Read-Timeout")
 
 
 class Connection:
@@ -40,18 +43,16 @@ class Connection:
             headers.setdefault("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
         given = [key, unquote(parts.password or ""), *query.values(), *headers.values()]
         self._secrets = {word for secret in given for word in secret.split() if len(word) >= 8}
-        timeout = httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, model.seconds_for_a_reply / 2))
-        # Given with each request, as the SDK deep-copies a default for every option that is left out.
-        self._options = {"timeout": timeout, "max_retries": 0, "headers": {}}
         self._sdk, client = _sdk(model)
+        self._options = _request_options(self._sdk, model)
+        # The SDK would draw a random one for each request, which hands Python's lock to other threads.
+        self._idempotency_keys = map(f"{uuid.uuid4()}-{{}}".format, itertools.count())
         self._client = client(
             base_url=self.url,
             api_key=key or "none",  # the SDK insists on one; servers such as Ollama do not
             default_headers=headers,
             default_query=query,
-            http_client=self._sdk.DefaultAioHttpClient(
-                follow_redirects=False, verify=_trusted(), event_hooks={"response": [_limit_size]}
-            ),
+            http_client=_http_client(self._sdk),
         )
         # Its six headers about this machine tell the provider nothing that it needs, and each costs CPU.
         self._client.platform_headers = dict
@@ -64,7 +65,8 @@ class Connection:
         try:
             async with asyncio.timeout(seconds):
                 content: bytes = await self._request(url, body, files)
-                return content
+            await _end_stage()
+            return content
         except TimeoutError:
             return Failure(
                 texts.TIMED_OUT.format(seconds=seconds), "retry", texts.RAISE_TIMEOUT, timed_out=True
@@ -77,13 +79,13 @@ class Connection:
 
     def _request(self, url: str, body: Any, files: Any) -> Any:
         """These skip the typed layer, which costs more CPU than all our own work on a row."""
+        options = {**self._options, "idempotency_key": next(self._idempotency_keys)}
         if body is None:
-            return self._client.get(url, cast_to=bytes, options=self._options)
+            return self._client.get(url, cast_to=bytes, options=options)
         if files:
-            options = {**self._options, "headers": {"Content-Type": "multipart/form-data"}}
+            options["headers"] = {"Content-Type": "multipart/form-data"}
             return self._client.post(url, cast_to=bytes, options=options, body=body, files=files)
-        content = ordered_json(body).encode()
-        return self._client.post(url, cast_to=bytes, options=self._options, content=content)
+        return self._client.post(url, cast_to=bytes, options=options, content=pydantic_core.to_json(body))
 
     def hiding_secrets(self, failure: Failure) -> Failure:
         cause = failure.cause
@@ -93,6 +95,33 @@ class Connection:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _request_options(sdk: Any, model: Model) -> dict[str, Any]:
+    """The SDK deep-copies a default for every option that a request leaves out."""
+    return {
+        "timeout": httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, model.seconds_for_a_reply / 2)),
+        "max_retries": 0,
+        "headers": dict.fromkeys(_HEADERS_ABOUT_THE_SDK, sdk.omit),
+        "params": {},
+        "security": {"bearer_auth": True},
+        "post_parser": bytes,
+    }
+
+
+def _http_client(sdk: Any) -> httpx2.AsyncClient:
+    hooks = {"request": [_end_stage], "response": [_limit_size, _end_stage]}
+    client: httpx2.AsyncClient = sdk.DefaultAioHttpClient(
+        follow_redirects=False, verify=_trusted(), event_hooks=hooks
+    )
+    for needless in ("Accept", "User-Agent", "Connection"):  # the SDK sets two, and the third is the default
+        client.headers.pop(needless, None)
+    return client
+
+
+async def _end_stage(_: object = None) -> None:
+    """Calls that woke together go through each stage together, while its code is in the CPU's cache."""
+    await asyncio.sleep(0)
 
 
 class _TooLarge(Exception):

@@ -73,10 +73,10 @@ class Model:
     seed: int | None = None
     temperature: float | None = None
     max_tokens: int | None = None
-    params: Mapping[str, Any] | None = field(default=None, hash=False)
+    params: Mapping[str, Any] | None = None
     base_url: str | None = field(default=None, repr=False)
     api_key_env: str = DEFAULT_KEY_VARIABLE
-    headers: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
     timeout: float = _TIMEOUT
     provider: str | None = None
     price: tuple[float, float] | None = None
@@ -106,6 +106,9 @@ class Model:
         for name, value in resolved.items():
             object.__setattr__(self, name, value)
         self._check()
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # every call looks its model up several times
 
     @classmethod
     def local(cls, source: str | Path = DEFAULT_REPOSITORY, **options: Any) -> "Model":
@@ -170,6 +173,16 @@ class Model:
             return self.timeout
         return _FLEX_SECONDS if self.tier == "flex" else _REASONING_SECONDS if self.reasons else self.timeout
 
+    @cached_property
+    def _parts(self) -> dict[str, Value]:
+        parameters = dict(self.parameters)
+        return {
+            "model": Value.of(self.name),
+            "provider": Value.of(self.provider),
+            "seed": Value.json(parameters.pop("seed", None)),
+            "parameters": Value.json(parameters),
+        }
+
     def _check(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise DefinitionError('A model needs a name, as in Model("gpt-6-luna").')
@@ -205,10 +218,4 @@ def model_parts(model: Model) -> dict[str, Value]:
     """The model's share of a code version."""
     if not isinstance(model, Model):
         raise DefinitionError(f'model= takes a Model, as in ld.Model("gpt-6-luna"), not {model!r}.')
-    parameters = dict(model.parameters)
-    return {
-        "model": Value.of(model.name),
-        "provider": Value.of(model.provider),
-        "seed": Value.json(parameters.pop("seed", None)),
-        "parameters": Value.json(parameters),
-    }
+    return dict(model._parts)

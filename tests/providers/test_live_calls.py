@@ -84,6 +84,21 @@ def test_a_key_is_needed_only_for_a_call(work, server, monkeypatch):
     assert [request.headers["authorization"] for request in server.requests] == ["Bearer sk-team"]
 
 
+def test_a_request_has_the_headers_that_a_provider_needs_and_no_others(work, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-team")
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "sk-admin")
+    work.materialize(ld.llm_asset("a", prompt="Hi", model=server.model(headers={"X-Team": "blue"})))
+    headers = dict(server.requests[0].headers)
+    assert "gzip" in headers.pop("accept-encoding") and "OpenAI" in headers.pop("user-agent")
+    del headers["host"], headers["content-length"]
+    assert headers == {
+        "accept": "application/json",
+        "content-type": "application/json",
+        "authorization": "Bearer sk-team",
+        "x-team": "blue",
+    }
+
+
 def test_no_secret_reaches_a_file_or_the_output(work, server, monkeypatch):
     monkeypatch.delenv("LINEAGE_PROVIDER")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-SECRET-key")
