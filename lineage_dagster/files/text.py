@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import chardet
-
 from lineage_dagster.errors import DataError, DefinitionError, FileInUse
 from lineage_dagster.wording import did_you_mean
 
@@ -57,6 +55,8 @@ class Decoder:
 
 def _guessed(data: bytes) -> str | None:
     """None for a format that is not text."""
+    import chardet
+
     guess = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS.split())
     if guess["encoding"] is None:  # so it says of UTF-8 with a few control characters, too
         return "utf-8" if guess["mime_type"] == "application/octet-stream" else None

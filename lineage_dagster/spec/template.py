@@ -35,7 +35,7 @@ class Template:
         self.path = base_dir / given if isinstance(given, Path) else None
         self._decoder = Decoder()
         self._sources: dict[str, str] = {}
-        self._trees: dict[str, nodes.Template] = {}
+        self._parsed_at_load: dict[str, nodes.Template] = {}
         self._files: dict[str, Path] = {}
         if self.path:
             self._files[role] = self.path
@@ -104,7 +104,10 @@ class Template:
         return "".join(pieces)
 
     def _load(self, name: str, source: str, including: tuple[str, ...]) -> set[str]:
-        """Parse one file and what it includes, and return the variables that they need."""
+        """Check one file and what it includes, and return the variables that they need."""
+        self._sources[name] = source
+        if (variables := template_checks.placeholders(_sandbox, source)) is not None:
+            return variables
         try:
             tree = _sandbox.parse(source)
             variables = template_checks.needed_variables(tree)
@@ -113,7 +116,8 @@ class Template:
         for joined in tree.find_all(nodes.Concat):  # `~` would otherwise use Python's own str()
             joined.nodes = [nodes.Filter(part, "string", [], [], None, None) for part in joined.nodes]
         template_limits.count_loops(tree)
-        self._sources[name], self._trees[name] = source, tree.set_environment(_sandbox)  # type: ignore[assignment]
+        tree.set_environment(_sandbox)
+        self._parsed_at_load[name] = tree
 
         bound_here = {found.name for found in tree.find_all(nodes.Name) if found.ctx != "load"}
         for included in meta.find_referenced_templates(tree):
@@ -141,6 +145,14 @@ class Template:
         )
 
     @cached_property
+    def _trees(self) -> dict[str, nodes.Template]:
+        """Most files need no parsing to load, and most runs render few of them."""
+        return {
+            name: self._parsed_at_load.get(name) or _sandbox.parse(source)
+            for name, source in self._sources.items()
+        }
+
+    @cached_property
     def _compiled(self) -> jinja2.Template:
         environment = _sandbox.overlay(loader=_Parsed(self._trees), auto_reload=False)
         return environment.get_template(self._role)
@@ -160,7 +172,7 @@ class Template:
 
 
 class _Parsed(jinja2.BaseLoader):
-    """Serves the trees that were parsed at load, so that rendering never reads the disk."""
+    """Serves the trees of what was loaded, so that rendering never reads the disk."""
 
     def __init__(self, trees: Mapping[str, nodes.Template]) -> None:
         self._trees = trees

@@ -6,16 +6,21 @@ from collections.abc import Callable, Iterable, Iterator
 import jinja2
 from jinja2 import meta, nodes
 
-_PLAIN = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.Getattr)
+_PLACEHOLDER_OR_OTHER_TAG = re.compile(r"\{\{ *([A-Za-z_]\w*)(?:\.[A-Za-z_]\w*)* *\}\}|\{[{%#]", re.ASCII)
+_KEYWORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{\s*(([^\W\d]\w*)(?:\.\w+|\[[^\]\n]*\])*)\s*\}(?!\})")
+
+
+def placeholders(environment: jinja2.Environment, source: str) -> set[str] | None:
+    """The variables of a template that has only tags like `{{ a.b }}`. None if it has to be parsed."""
+    names = set(_PLACEHOLDER_OR_OTHER_TAG.findall(source))
+    return names if names.isdisjoint(["", *_KEYWORDS, *environment.globals]) else None
 
 
 def needed_variables(tree: nodes.Template) -> set[str]:
     """Jinja itself also counts a name that every arm of an `if` sets."""
     unset: set[str] = set()
     _follow(tree.body, set(), unset)
-    if all(isinstance(node, _PLAIN) for node in tree.find_all(nodes.Node)) and tree.environment:
-        return unset - {"self", *tree.environment.globals}  # as below, where Jinja compiles the template
     return meta.find_undeclared_variables(tree) & unset
 
 
@@ -42,6 +47,8 @@ def slips(
     environment: jinja2.Environment, source: str, could_be_read: Callable[[str], bool]
 ) -> Iterator[tuple[int, str]]:
     """The line of each, and what it does with the fix."""
+    if placeholders(environment, source) is not None and not _SINGLE_BRACES.search(source):
+        return
     line_has_text = is_raw = False
     for line, kind, text in environment.lex(source):
         if kind == "data":

@@ -1,4 +1,6 @@
 import datetime as dt
+import keyword
+import random
 from decimal import Decimal
 from pathlib import Path
 
@@ -115,7 +117,39 @@ def test_a_template_that_would_fill_the_memory_or_never_end_is_refused(source):
         render(source, x="a")
 
 
-@pytest.mark.parametrize("name", ["notes", "notes.title", "self", "loop", "caller", "range", "namespace"])
-def test_a_plain_template_needs_what_one_with_logic_does(name):
-    plain, with_logic = f"Read {{{{ {name} }}}}", f"{{% if true %}}Read {{{{ {name} }}}}{{% endif %}}"
-    assert Template("prompt", plain, Path()).variables == Template("prompt", with_logic, Path()).variables
+def as_loaded(source):
+    try:
+        template = Template("prompt", source, Path())
+    except LineageError:
+        return "refused"
+    return template.variables, list(template.slips(lambda name: True)), len(template.trees)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *keyword.kwlist,
+        "notes",
+        "a.title",
+        "a.0",
+        "a.",
+        "é",
+        "self",
+        "loop",
+        "caller",
+        "range",
+        "true",
+        "none",
+    ],
+)
+def test_a_template_that_is_not_parsed_to_load_needs_what_a_parsed_one_does(name):
+    plain = f"Read {{{{ {name} }}}}"
+    assert as_loaded(plain) == as_loaded("{# a comment has it parsed #}" + plain)
+
+
+def test_stray_braces_mean_the_same_whether_or_not_a_template_is_parsed_to_load():
+    parts = ["{{ a }}", "{{b.c}}", "{", "}", "{{", "}}", "{d}", "$", "%", "#", "e", " ", "\n"]
+    pick = random.Random(1)
+    for _ in range(2000):
+        plain = "Read " + "".join(pick.choices(parts, k=4))
+        assert as_loaded(plain) == as_loaded("{# a comment has it parsed #}" + plain), plain

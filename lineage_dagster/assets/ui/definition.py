@@ -1,6 +1,7 @@
 """How an asset's definition shows in Dagster's UI: its kinds, description and links to its files."""
 
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,7 @@ def with_presentation(
     step: Step, declared: tuple[Path, int] | None, options: dict[str, Any]
 ) -> dict[str, Any]:
     """The options, filled in wherever the user has not spoken."""
-    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-        references = dg.CodeReferencesMetadataValue(
-            code_references=[
-                dg.LocalFileCodeReference(file_path=str(path), line_number=line, label=label)
-                for label, path, line in _places(step, declared)
-            ]
-        )
+    references = _code_references(*_places(step, declared))
     has_kinds = any(tag.startswith("dagster/kind/") for tag in options.get("tags") or ())
     return {
         **({} if has_kinds else {"kinds": step.dagster_kinds}),
@@ -29,6 +24,17 @@ def with_presentation(
         "description": options.get("description") or step.description,
         "metadata": {_CODE_REFERENCES: references, **(options.get("metadata") or {})},
     }
+
+
+@lru_cache  # the steps that a loop makes share theirs
+def _code_references(*places: tuple[str, Path, int]) -> dg.CodeReferencesMetadataValue:
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return dg.CodeReferencesMetadataValue(
+            code_references=[
+                dg.LocalFileCodeReference(file_path=str(path), line_number=line, label=label)
+                for label, path, line in places
+            ]
+        )
 
 
 def _places(step: Step, declared: tuple[Path, int] | None) -> list[tuple[str, Path, int]]:

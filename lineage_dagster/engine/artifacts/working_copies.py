@@ -69,24 +69,30 @@ class WorkingCopies:
             yield
 
     def path(self, address: Address, suffix: str) -> Path:
-        folder, stem = self._place(address)
+        folder, stem, _ = self._place(address)
         return folder / f"{stem}{suffix}"
 
-    def _place(self, address: Address) -> tuple[Path, str]:
-        """Where a file system takes two names for one, the second to come gets a mark."""
+    def _place(self, address: Address) -> tuple[Path, str, dict[str, Any]]:
+        """The folder, the stem and what its provenance file holds.
+
+        Where a file system takes two names for one, the second to come gets a mark.
+        """
         names = _names(address)
         *folders, stem = map(file_name, names)
         folder, marked = (
             self._root.joinpath("artifacts", *folders),
             f"{stem}~{short(digest('copy', address))}",
         )
-        first = _address_in(folder / f"{stem}{_PROVENANCE}")
-        is_taken = first not in (None, address) and _loosely(_names(first or address)) == _loosely(names)
-        return folder, marked if is_taken or (folder / (marked + _PROVENANCE)).exists() else stem
+        stored = _json_object_in(folder / f"{stem}{_PROVENANCE}")
+        first = _address_in(stored) or address
+        is_taken = first != address and _loosely(_names(first)) == _loosely(names)
+        if is_taken or (folder / f"{marked}{_PROVENANCE}").exists():
+            return folder, marked, _json_object_in(folder / f"{marked}{_PROVENANCE}")
+        return folder, stem, stored
 
     def read(self, address: Address) -> WorkingCopy | None:
-        folder, stem = self._place(address)
-        provenance = self._provenance(address, folder / f"{stem}{_PROVENANCE}")
+        folder, stem, stored = self._place(address)
+        provenance = stored if _is_provenance_of(address, stored) else None
         for suffix in [provenance["suffix"]] if provenance else SUFFIXES.values():
             if (path := folder / f"{stem}{suffix}").is_file():
                 return self._copy_at(path, provenance)
@@ -161,21 +167,6 @@ class WorkingCopies:
                 digest = digest or digest_bytes("bytes", data)
         return WorkingCopy(path, label, data, digest, provenance)
 
-    def _provenance(self, address: Address, file: Path) -> dict[str, Any] | None:
-        """None when it is missing, damaged (a merge conflict, say) or another asset's."""
-        try:
-            stored: dict[str, Any] = json.loads(file.read_bytes())
-            is_ours = (stored["asset"], stored["partition"]) == address and stored[
-                "suffix"
-            ] in SUFFIXES.values()
-            return (
-                stored
-                if is_ours and {"file_digest", "version", "content", "basis"} <= stored.keys()
-                else None
-            )
-        except (OSError, ValueError, LookupError, TypeError):
-            return None
-
     def _write_provenance(self, address: Address, provenance: dict[str, Any]) -> None:
         text = json.dumps(provenance, indent=2, ensure_ascii=False) + "\n"
         write_atomically(self.path(address, _PROVENANCE), text.encode())
@@ -189,12 +180,26 @@ def _loosely(names: list[str]) -> str:
     return unicodedata.normalize("NFC", "/".join(names)).casefold()
 
 
-def _address_in(provenance_file: Path) -> Address | None:
+def _json_object_in(file: Path) -> dict[str, Any]:
+    """Empty when the file is missing or damaged, as by a merge conflict."""
     try:
-        stored = json.loads(provenance_file.read_bytes())
-        return Address(str(stored["asset"]), str(stored["partition"]))
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+        stored = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return stored if isinstance(stored, dict) else {}
+
+
+def _address_in(stored: dict[str, Any]) -> Address | None:
+    has_one = {"asset", "partition"} <= stored.keys()
+    return Address(str(stored["asset"]), str(stored["partition"])) if has_one else None
+
+
+def _is_provenance_of(address: Address, stored: dict[str, Any]) -> bool:
+    return (
+        (stored.get("asset"), stored.get("partition")) == address
+        and stored.get("suffix") in SUFFIXES.values()
+        and {"file_digest", "version", "content", "basis"} <= stored.keys()
+    )
 
 
 def _provenance_of(version: Version, suffix: str, file_digest: str) -> dict[str, Any]:
