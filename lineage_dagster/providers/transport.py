@@ -6,9 +6,7 @@ import itertools
 import os
 import ssl
 import uuid
-from collections.abc import AsyncIterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -17,15 +15,13 @@ import httpx2
 import pydantic_core
 
 from lineage_dagster.errors import Stop
-from lineage_dagster.files.text import MEGABYTE
 from lineage_dagster.providers import failures
 from lineage_dagster.providers.failures import Failure
+from lineage_dagster.providers.http_client import TooLarge, body_of, end_stage, http_client
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.dialects import DEFAULT_KEY_VARIABLE
 from lineage_dagster.spec.model import Model
 
-MOST_REPLY_BYTES = 32 * MEGABYTE
-_MOST_FILE_BYTES = 2048 * MEGABYTE
 _CONNECT_SECONDS = 10
 _LONGEST_CAUSE = 400
 _HEADERS_ABOUT_THE_SDK = ("X-Stainless-Async", "X-Stainless-Retry-Count", "X-Stainless-Read-Timeout")
@@ -47,12 +43,13 @@ class Connection:
         self._options = _request_options(self._sdk, model)
         # The SDK would draw a random one for each request, which hands Python's lock to other threads.
         self._idempotency_keys = map(f"{uuid.uuid4()}-{{}}".format, itertools.count())
+        http = http_client(self._sdk)
         self._client = client(
             base_url=self.url,
             api_key=key or "none",  # the SDK insists on one; servers such as Ollama do not
-            default_headers=headers,
+            default_headers={"Accept-Encoding": http.headers["Accept-Encoding"], **headers},
             default_query=query,
-            http_client=_http_client(self._sdk),
+            http_client=http,
         )
         # Its six headers about this machine tell the provider nothing that it needs, and each costs CPU.
         self._client.platform_headers = dict
@@ -64,8 +61,8 @@ class Connection:
         """
         try:
             async with asyncio.timeout(seconds):
-                content: bytes = await self._request(url, body, files)
-            await _end_stage()
+                content = await body_of(await self._request(url, body, files))
+            await end_stage()
             return content
         except TimeoutError:
             return Failure(
@@ -74,18 +71,25 @@ class Connection:
         except self._sdk.APIStatusError as error:
             status, headers = error.status_code, error.response.headers
             return self.hiding_secrets(failures.from_status(status, error.body, headers, self.key_variable))
-        except (self._sdk.APIConnectionError, httpx2.HTTPError, _TooLarge, RecursionError) as error:
+        except (
+            self._sdk.APIConnectionError,
+            httpx2.HTTPError,
+            ssl.SSLError,
+            TooLarge,
+            RecursionError,
+        ) as error:
             return self.hiding_secrets(_without_response(error))
 
     def _request(self, url: str, body: Any, files: Any) -> Any:
         """These skip the typed layer, which costs more CPU than all our own work on a row."""
         options = {**self._options, "idempotency_key": next(self._idempotency_keys)}
+        unread = {"cast_to": httpx2.Response, "stream": True, "options": options}
         if body is None:
-            return self._client.get(url, cast_to=bytes, options=options)
+            return self._client.get(url, **unread)
         if files:
             options["headers"] = {"Content-Type": "multipart/form-data"}
-            return self._client.post(url, cast_to=bytes, options=options, body=body, files=files)
-        return self._client.post(url, cast_to=bytes, options=options, content=pydantic_core.to_json(body))
+            return self._client.post(url, body=body, files=files, **unread)
+        return self._client.post(url, content=pydantic_core.to_json(body), **unread)
 
     def hiding_secrets(self, failure: Failure) -> Failure:
         cause = failure.cause
@@ -109,59 +113,13 @@ def _request_options(sdk: Any, model: Model) -> dict[str, Any]:
     }
 
 
-def _http_client(sdk: Any) -> httpx2.AsyncClient:
-    hooks = {"request": [_end_stage], "response": [_limit_size, _end_stage]}
-    client: httpx2.AsyncClient = sdk.DefaultAioHttpClient(
-        follow_redirects=False, verify=_trusted(), event_hooks=hooks
-    )
-    for needless in ("Accept", "User-Agent", "Connection"):  # the SDK sets two, and the third is the default
-        client.headers.pop(needless, None)
-    return client
-
-
-async def _end_stage(_: object = None) -> None:
-    """Calls that woke together go through each stage together, while its code is in the CPU's cache."""
-    await asyncio.sleep(0)
-
-
-class _TooLarge(Exception):
-    pass
-
-
-class _Limited(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, most: int) -> None:
-        self._most, self._raw = most, response.stream
-        self._unpacked = None
-        if "content-encoding" in response.headers:
-            self._unpacked = httpx2.Response(200, headers=response.headers.copy(), stream=response.stream)
-            del response.headers["content-encoding"]
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        assert isinstance(self._raw, httpx2.AsyncByteStream)
-        size = 0
-        async for chunk in self._unpacked.aiter_bytes() if self._unpacked else self._raw:
-            if (size := size + len(chunk)) > self._most:
-                raise _TooLarge(self._most // MEGABYTE)
-            yield chunk
-
-    async def aclose(self) -> None:
-        assert isinstance(self._raw, httpx2.AsyncByteStream)
-        await self._raw.aclose()
-
-
-async def _limit_size(response: httpx2.Response) -> None:
-    """Once unpacked, and for errors too, which the SDK reads by itself."""
-    is_file = response.request.method == "GET" and response.is_success
-    response.stream = _Limited(response, _MOST_FILE_BYTES if is_file else MOST_REPLY_BYTES)
-
-
 def _without_response(error: BaseException) -> Failure:
     causes = [error]
     while cause := causes[-1].__cause__:
         causes.append(cause)
     for cause in causes:
         match cause:
-            case _TooLarge():
+            case TooLarge():
                 return Failure(texts.TOO_LARGE.format(megabytes=cause), "give_up", texts.CHECK_URL)
             case RecursionError() | httpx2.DecodingError():
                 return Failure(texts.UNREADABLE, "give_up", texts.CHECK_URL)
@@ -205,19 +163,6 @@ def _sdk(model: Model) -> tuple[Any, Any]:
             "api=\"anthropic\" needs the `anthropic` extra. In a clone, run: pip install '.[anthropic]'"
         ) from None
     return anthropic, anthropic.AsyncAnthropic
-
-
-def _trusted() -> ssl.SSLContext:
-    context = httpx2.create_ssl_context()
-    for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-        try:
-            if path := os.environ.get(variable):
-                context.load_verify_locations(**{"capath" if Path(path).is_dir() else "cafile": path})
-        except OSError as error:
-            raise Stop(
-                f"{variable} names {path}, which holds no certificates ({error}). Correct it."
-            ) from None
-    return context
 
 
 def _key_variable(model: Model) -> str:

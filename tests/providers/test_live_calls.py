@@ -99,6 +99,13 @@ def test_a_request_has_the_headers_that_a_provider_needs_and_no_others(work, ser
     }
 
 
+def test_a_gateway_gets_its_cookie_back(work, server):
+    model = server.model(base_url=server.url.replace("127.0.0.1", "localhost"))
+    server.script(Reply(status=500, headers={"Set-Cookie": "node=7; Path=/"}))
+    work.materialize(ld.llm_asset("a", prompt="Hi", model=model))
+    assert [request.headers.get("cookie") for request in server.requests] == [None, "node=7"]
+
+
 def test_no_secret_reaches_a_file_or_the_output(work, server, monkeypatch):
     monkeypatch.delenv("LINEAGE_PROVIDER")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-SECRET-key")

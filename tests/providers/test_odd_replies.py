@@ -128,6 +128,12 @@ def test_an_odd_reply_fails_at_most_its_own_row(work, server, model, odd, sends,
     assert (len(server.requests), shown(result, "a")["failed_rows"]) == (2 + sends, fails)
 
 
+def test_a_packed_error_keeps_its_message(work, server, model):
+    error = gzip.compress(b'{"error": {"message": "No such voice"}}')
+    server.script(Reply(body=error, status=400, headers={"Content-Encoding": "gzip"}))
+    assert "No such voice" in work.failure(ld.llm_asset("a", prompt="Hi", model=model))
+
+
 def test_a_loop_of_redirects_counts_against_the_cap(work, server, model, monkeypatch):
     server.respond = lambda _: Reply(status=307, headers={"Location": "/v1/chat/completions"})
     monkeypatch.setenv("LINEAGE_MAX_CALLS", "1")
@@ -213,6 +219,21 @@ def test_a_reply_that_trickles_in_has_a_deadline(work):
     with serving(trickle) as url:
         asset = ld.llm_asset("a", prompt="Hi", model=ld.Model("m", base_url=url, timeout=0.5))
         assert "did not answer within 0.5 s" in work.failure(asset)
+
+
+@pytest.mark.parametrize("status", [b"200 OK", b"400 Bad Request"])
+def test_a_reply_that_breaks_off_is_asked_for_again(work, status):
+    whole = b"{%s}" % OK.encode()
+    replies = [(status, whole[:20]), (b"200 OK", whole)]
+
+    def answer(out):
+        line, body = replies.pop(0)
+        out.write(b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s" % (line, len(whole), body))
+        time.sleep(0.2)  # closing on an unread request resets the connection
+
+    with serving(answer) as url:
+        work.materialize(ld.llm_asset("a", prompt="Hi", model=ld.Model("m", base_url=url)))
+    assert not replies
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
