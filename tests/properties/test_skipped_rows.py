@@ -81,6 +81,19 @@ def test_any_changes_and_decisions(work, server, skipped, form):
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize(("room", "renders"), [(10**6, 1), (1000, 2)])
+def test_a_new_row_is_rendered_once_while_there_is_room_to_hold_it(work, server, monkeypatch, room, renders):
+    rows, request, rendered = ticket_rows(50), PromptStep.request, []
+    define_tickets(work, server, rows)
+    monkeypatch.setattr("lineage_dagster.engine.makers.map.maker._MOST_REQUEST_BYTES_HELD", room)
+    monkeypatch.setattr(
+        PromptStep, "request", lambda step, given: rendered.append(given["row"]["id"]) or request(step, given)
+    )
+    work.lineage("run")
+    assert rendered.count(rows[49]["id"]) == renders
+    assert all(any(row["body"] in prompt for prompt in server.prompts) for row in rows)
+
+
 def test_only_what_changed_is_rendered_until_an_import_or_the_users_code(work, server, monkeypatch):
     rows, request, rendered = ticket_rows(20), PromptStep.request, set()
     define_tickets(work, server, rows)

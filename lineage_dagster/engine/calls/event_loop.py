@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 _SECONDS_TO_GATHER = 0.002  # replies come in bursts, and a transaction costs as much as many rows
 # aiohttp writes no request until all that woke with it are built, so a large batch would hold back its first.
-_WOKEN_AT_ONCE = 32
+_WOKEN_AT_ONCE = 16
 
 
 class BackgroundLoop:

@@ -58,6 +58,8 @@ def _in_one_order(original: Any, plain: Any) -> Any:
     if is_instance(original, "pydantic", "RootModel"):
         return _in_one_order(original.root, plain)
     if isinstance(plain, dict):
+        if not any(isinstance(item, list | dict) for item in plain.values()):
+            return plain
         if isinstance(original, Mapping) and len(original) == len(plain):
             return dict(zip(plain, map(_in_one_order, original.values(), plain.values()), strict=True))
         kind = type(original)

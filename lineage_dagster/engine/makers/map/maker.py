@@ -23,6 +23,7 @@ from lineage_dagster.engine.makers.map.unchanged_rows import (
 )
 from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.errors import BrokenContract, NoAnswer, ReplayMiss
+from lineage_dagster.files.text import MEGABYTE
 from lineage_dagster.spec.request import Request, text_of
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps.map import ROW, Status
@@ -34,6 +35,7 @@ from lineage_dagster.wording import counted
 
 _FAILURES_NAMED = 5
 _PROMPTS_COMPARED = 20
+_MOST_REQUEST_BYTES_HELD = 8 * MEGABYTE  # as objects they take several times that
 _UNREVIEWED = ("unreviewed", None)
 _IN_CONFLICT = "its correction is in conflict"
 
@@ -47,6 +49,9 @@ class RowResults:
     errors: dict[str, str] = field(default_factory=dict)
     missing: dict[str, Attempts | None] = field(default_factory=dict)
     """Rows that need a call, each with its rejected attempts if it has any."""
+    requests: dict[str, Request] = field(default_factory=dict)
+    """Those of the first missing rows, so that they need not be rendered again."""
+    request_bytes: int = 0
     unjudged: list[Question] = field(default_factory=list)
     reviews: dict[str, tuple[Status, str]] = field(default_factory=dict)
     """The status and reviewer of each row that is not unreviewed."""
@@ -61,6 +66,13 @@ class RowResults:
 
     def is_answered(self, row: str) -> bool:
         return row in self.answers or row in self.unchanged.answers
+
+    def miss(self, attempts: Attempts) -> None:
+        row, request = attempts.question.scope, attempts.question.request
+        self.missing[row] = attempts if attempts.entries else None
+        self.request_bytes += len(request.values[0].data)
+        if self.request_bytes <= _MOST_REQUEST_BYTES_HELD:
+            self.requests[row] = request
 
 
 class MapMaker(EditableRows):
@@ -113,7 +125,7 @@ class MapMaker(EditableRows):
         rows = list(self.input_table.positions)
         left, results = self._all_but_unchanged(states)
         self._stored(left, states, results)
-        missing = [self._question(row, states) for row in results.missing]
+        missing = [self._question(row, states, request=results.requests.get(row)) for row in results.missing]
         result = None if missing or results.unjudged else self._result(results, rows, states)
         notes = self._edits_that_leave(states)
         return Recalled(result, missing, results.unjudged, saved=results.saved, rows=len(rows), notes=notes)
@@ -153,7 +165,7 @@ class MapMaker(EditableRows):
     def _call(self, results: RowResults, states: States, may_batch: bool) -> None:
         shared = self._shared_start(list(results.missing))
         questions = (
-            attempts or Attempts(self._question(row, states, shared))
+            attempts or Attempts(self._question(row, states, shared, results.requests.pop(row, None)))
             for row, attempts in sorted(results.missing.items(), key=lambda item: item[1] is not None)
         )
         is_one_reroll = len(results.missing) == 1 and self.step_run.instruction  # its person is waiting
@@ -206,7 +218,7 @@ class MapMaker(EditableRows):
                 results.unjudged.append(question)
                 continue
             if attempts.value is None:
-                results.missing[question.scope] = attempts if attempts.entries else None
+                results.miss(attempts)
             else:
                 self._take(results, attempts)
 
@@ -218,8 +230,10 @@ class MapMaker(EditableRows):
         results.entries.append(Entry(edit.row, "edit", request.digest, edit.digest, problem))
         results.values += request.values
 
-    def _question(self, row: str, states: States, shared: str | None = None) -> Question:
-        request = self._request(row)
+    def _question(
+        self, row: str, states: States, shared: str | None = None, request: Request | None = None
+    ) -> Question:
+        request = request or self._request(row)
         rerolls = states[row].samples if row in states else {}
         accept = partial(self._accept, row=row) if self.step.contract.reads_row else self._accept
         return Question(
