@@ -81,11 +81,13 @@ def test_any_changes_and_decisions(work, server, skipped, form):
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize(("room", "renders"), [(10**6, 1), (1000, 2)])
-def test_a_new_row_is_rendered_once_while_there_is_room_to_hold_it(work, server, monkeypatch, room, renders):
+@pytest.mark.parametrize(("system_bytes", "renders"), [(10, 1), (400_000, 2)])
+def test_a_new_row_is_rendered_once_while_there_is_room_to_hold_it(
+    work, server, monkeypatch, system_bytes, renders
+):
     rows, request, rendered = ticket_rows(50), PromptStep.request, []
     define_tickets(work, server, rows)
-    monkeypatch.setattr("lineage_dagster.engine.makers.map.maker._MOST_REQUEST_BYTES_HELD", room)
+    redefine(work, "model=model", f"model=model, system='x' * {system_bytes}")
     monkeypatch.setattr(
         PromptStep, "request", lambda step, given: rendered.append(given["row"]["id"]) or request(step, given)
     )

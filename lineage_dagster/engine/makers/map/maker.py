@@ -35,7 +35,7 @@ from lineage_dagster.wording import counted
 
 _FAILURES_NAMED = 5
 _PROMPTS_COMPARED = 20
-_MOST_REQUEST_BYTES_HELD = 8 * MEGABYTE  # as objects they take several times that
+_MOST_REQUEST_BYTES_HELD = 16 * MEGABYTE  # as objects they take several times that
 _UNREVIEWED = ("unreviewed", None)
 _IN_CONFLICT = "its correction is in conflict"
 
@@ -70,7 +70,7 @@ class RowResults:
     def miss(self, attempts: Attempts) -> None:
         row, request = attempts.question.scope, attempts.question.request
         self.missing[row] = attempts if attempts.entries else None
-        self.request_bytes += len(request.values[0].data)
+        self.request_bytes += sum(len(value.data) for value in request.values)
         if self.request_bytes <= _MOST_REQUEST_BYTES_HELD:
             self.requests[row] = request
 
