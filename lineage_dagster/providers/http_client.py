@@ -20,14 +20,14 @@ class TooLarge(Exception):
 
 
 class _NoDefaults(httpx2.AsyncClient):
-    """The SDK hands over a whole URL and its headers. aiohttp adds the host, the length and cookies."""
+    """The SDK hands over a whole URL and its headers. aiohttp adds the host and the length."""
 
     def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
-        extensions = {"timeout": parts.pop("timeout").as_dict(), **parts.pop("extensions", {})}
+        parts["extensions"] = {"timeout": parts.pop("timeout").as_dict(), **parts.get("extensions", {})}
         if (content := parts.pop("content", None)) is None:
-            return httpx2.Request(method, url, extensions=extensions, **parts)
+            return httpx2.Request(method, url, cookies=self.cookies, **parts)
         request = httpx2.Request(
-            method, url, extensions=extensions, stream=httpx2.ByteStream(content), **parts
+            method, url, cookies=self.cookies, stream=httpx2.ByteStream(content), **parts
         )
         request.read()  # or it would be sent in chunks
         return request
@@ -66,7 +66,11 @@ async def body_of(response: httpx2.Response) -> bytes:
 async def _limit_error(response: httpx2.Response) -> None:
     """The SDK reads an error by itself, however long it is."""
     if not response.is_success:
-        response.stream = httpx2.ByteStream(await body_of(response))
+        try:
+            body = await body_of(response)
+        except httpx2.DecodingError:
+            body = b""  # its status still says what to do
+        response.stream = httpx2.ByteStream(body)
         response.headers.pop("content-encoding", None)
 
 

@@ -25,6 +25,14 @@ from lineage_dagster.spec.model import Model
 _CONNECT_SECONDS = 10
 _LONGEST_CAUSE = 400
 _HEADERS_ABOUT_THE_SDK = ("X-Stainless-Async", "X-Stainless-Retry-Count", "X-Stainless-Read-Timeout")
+_NO_RESPONSE = (
+    httpx2.HTTPError,
+    aiohttp.ClientError,
+    aiohttp.http.HttpProcessingError,
+    ssl.SSLError,
+    TooLarge,
+    RecursionError,
+)
 
 
 class Connection:
@@ -33,7 +41,7 @@ class Connection:
         key = key or _key_from_environment(model, self.key_variable)
         parts = urlsplit(url or str(model.base_url))
         query = dict(parse_qsl(parts.query))
-        headers = dict(model.headers or {})
+        headers = _headers_of(model)
         if parts.username:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             headers.setdefault("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
@@ -71,13 +79,7 @@ class Connection:
         except self._sdk.APIStatusError as error:
             status, headers = error.status_code, error.response.headers
             return self.hiding_secrets(failures.from_status(status, error.body, headers, self.key_variable))
-        except (
-            self._sdk.APIConnectionError,
-            httpx2.HTTPError,
-            ssl.SSLError,
-            TooLarge,
-            RecursionError,
-        ) as error:
+        except (self._sdk.APIConnectionError, *_NO_RESPONSE) as error:
             return self.hiding_secrets(_without_response(error))
 
     def _request(self, url: str, body: Any, files: Any) -> Any:
@@ -99,6 +101,14 @@ class Connection:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _headers_of(model: Model) -> dict[str, str]:
+    headers = dict(model.headers or {})
+    for name, value in headers.items():
+        if not ((line := f"{name}{value}".replace("\t", " ")).isascii() and line.isprintable()):
+            raise Stop(f"The header {name!r} of {model.name} cannot be sent. Write it in ASCII, on one line.")
+    return headers
 
 
 def _request_options(sdk: Any, model: Model) -> dict[str, Any]:
@@ -127,6 +137,8 @@ def _without_response(error: BaseException) -> Failure:
                 return Failure(
                     f"cannot be reached: the proxy answered {status}", "stop", failures.CHECK_PROXY, status
                 )
+            case aiohttp.ClientResponseError():
+                return Failure(texts.UNREADABLE, "give_up", texts.CHECK_URL)
             case aiohttp.ClientProxyConnectionError():
                 return Failure(
                     "cannot be reached, because the proxy cannot",

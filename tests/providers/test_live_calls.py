@@ -99,8 +99,15 @@ def test_a_request_has_the_headers_that_a_provider_needs_and_no_others(work, ser
     }
 
 
-def test_a_gateway_gets_its_cookie_back(work, server):
-    model = server.model(base_url=server.url.replace("127.0.0.1", "localhost"))
+@pytest.mark.parametrize("value", ["Café", "secret\n"])
+def test_a_header_that_cannot_be_sent_is_named(work, server, value):
+    failure = work.failure(ld.llm_asset("a", prompt="Hi", model=server.model(headers={"X-Title": value})))
+    assert "'X-Title'" in failure and "in ASCII" in failure and value.strip() not in failure
+
+
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
+def test_a_gateway_gets_its_cookie_back(work, server, host):
+    model = server.model(base_url=server.url.replace("127.0.0.1", host))
     server.script(Reply(status=500, headers={"Set-Cookie": "node=7; Path=/"}))
     work.materialize(ld.llm_asset("a", prompt="Hi", model=model))
     assert [request.headers.get("cookie") for request in server.requests] == [None, "node=7"]

@@ -119,6 +119,8 @@ def test_a_prompt_that_the_server_cut_short_fails_with_the_fix(work, server, api
             True,
         ),
         (Reply(body=gzip.compress(b"{%s}" % OK.encode()), headers={"Content-Encoding": "gzip"}), 1, False),
+        (Reply(body=b"junk", headers={"Content-Encoding": "gzip"}), 1, True),
+        (Reply(body=b"junk", headers={"Content-Encoding": "gzip"}, status=503), 2, False),
         (Reply(status=307, headers={"Location": "/v2/chat/completions"}), 2, False),
     ],
 )
@@ -234,6 +236,17 @@ def test_a_reply_that_breaks_off_is_asked_for_again(work, status):
     with serving(answer) as url:
         work.materialize(ld.llm_asset("a", prompt="Hi", model=ld.Model("m", base_url=url)))
     assert not replies
+
+
+@pytest.mark.parametrize("api", ["chat", "anthropic"])
+@pytest.mark.parametrize(
+    "sent", [b"SSH-2.0\r\n\r\n", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n"]
+)
+def test_a_reply_that_is_not_http_is_explained_without_the_key(work, api, sent):
+    with serving(lambda out: (out.write(sent), time.sleep(0.2))) as url:
+        model = ld.Model("m", api=api, base_url=f"{url}/v1?key=very-secret")
+        failure = work.failure(ld.llm_asset("a", prompt="Hi", model=model))
+    assert "cannot be read" in failure and "very-secret" not in failure
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
