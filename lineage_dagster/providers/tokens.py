@@ -49,7 +49,7 @@ def most_in_request(request: Request) -> int:
     shown_schema = len(request.settings.value.data) if request.settings.schema else 0
     parts = (part for message in request.messages for part in message["content"])
     inline = sum(len(ordered_json(part)) for part in parts if part.get("type") == "image_url")
-    text = sum(len(value.data) for value in request.values) - inline
+    text = request.size - inline
     return text + states + shown_schema + image_tokens(request, is_bound=True)
 
 

@@ -119,7 +119,7 @@ def _request_options(sdk: Any, model: Model) -> dict[str, Any]:
         "headers": dict.fromkeys(_HEADERS_ABOUT_THE_SDK, sdk.omit),
         "params": {},
         "security": {"bearer_auth": True},
-        "post_parser": bytes,
+        "post_parser": bytes,  # never called on a response that comes back unread
     }
 
 
@@ -131,13 +131,11 @@ def _without_response(error: BaseException) -> Failure:
         match cause:
             case TooLarge():
                 return Failure(texts.TOO_LARGE.format(megabytes=cause), "give_up", texts.CHECK_URL)
-            case RecursionError() | httpx2.DecodingError():
-                return Failure(texts.UNREADABLE, "give_up", texts.CHECK_URL)
             case aiohttp.ClientHttpProxyError(status=status):
                 return Failure(
                     f"cannot be reached: the proxy answered {status}", "stop", failures.CHECK_PROXY, status
                 )
-            case aiohttp.ClientResponseError():
+            case aiohttp.ClientResponseError() | httpx2.DecodingError() | RecursionError():
                 return Failure(texts.UNREADABLE, "give_up", texts.CHECK_URL)
             case aiohttp.ClientProxyConnectionError():
                 return Failure(

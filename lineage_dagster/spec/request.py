@@ -63,6 +63,11 @@ class Request:
         self.digest = own.digest
         self.values = (own, settings.value, *shared)
 
+    @property
+    def size(self) -> int:
+        """In bytes, with its settings and its system prompt."""
+        return sum(len(value.data) for value in self.values)
+
     def followed_by(self, *messages: Message) -> "Request":
         return Request(self.settings, [*self.messages, *messages], self.states)
 

@@ -70,7 +70,7 @@ class RowResults:
     def miss(self, attempts: Attempts) -> None:
         row, request = attempts.question.scope, attempts.question.request
         self.missing[row] = attempts if attempts.entries else None
-        self.request_bytes += sum(len(value.data) for value in request.values)
+        self.request_bytes += request.size
         if self.request_bytes <= _MOST_REQUEST_BYTES_HELD:
             self.requests[row] = request
 
