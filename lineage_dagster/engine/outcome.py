@@ -45,6 +45,8 @@ class MakerResult:
     """Where `entries` leaves out the rows that are as they were, all of them."""
     unchanged_answers: Sequence[str] = ()
     """The accepted answers of those rows."""
+    accepted: str | None = None
+    """Where it is the head's result, the head's digest over its accepted answers."""
     made_under: str = ""
     drawing: str = ""
     """A task's graph."""

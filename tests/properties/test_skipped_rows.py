@@ -7,14 +7,27 @@ from dataclasses import replace
 import pytest
 
 from lineage_dagster.engine.makers.map import unchanged_rows
+from lineage_dagster.engine.makers.map.keyed_table import KeyedTable
 from lineage_dagster.engine.makers.map.maker import MapMaker
 from lineage_dagster.spec.steps.prompt import PromptStep
 from lineage_dagster.store.records import trail_value
 from lineage_dagster.testing import Reply
-from tests.support.tickets import as_csv, define_tickets, label, labels, redefine, ticket_rows
+from tests.support.tickets import as_csv, correct, define_tickets, ideas, label, labels, redefine, ticket_rows
+from tests.support.workspace import shown
 
 OPTIONS = "review=True, max_failed_rows=99, recovery=ld.Recovery(retries=1)"
 LIST = "class Labels(BaseModel):\n    all: list[Label]\n\ntickets = "
+FORMS = ["", ", where='row.note != \"off\"'", ", explode='all'"]
+
+
+def define(work, server, rows, form):
+    """Returns what answers a request rightly."""
+    define_tickets(work, server, rows, OPTIONS + form)
+    if "explode" in form:
+        redefine(work, "tickets = ", LIST)
+        redefine(work, "schema=Label", "schema=Labels")
+        server.respond = lambda request: {"all": [label(request)] * 2}
+    return server.respond
 
 
 @pytest.fixture
@@ -39,20 +52,17 @@ def skipped(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("form", ["", ", where='row.note != \"off\"'", ", explode='all'"])
+@pytest.mark.parametrize("form", FORMS)
 def test_any_changes_and_decisions(work, server, skipped, form):
     rng, rows = random.Random(form), ticket_rows(30)
-    define_tickets(work, server, rows, OPTIONS + form)
-    if is_list := "explode" in form:
-        redefine(work, "tickets = ", LIST)
-        redefine(work, "schema=Label", "schema=Labels")
+    answer, is_list = define(work, server, rows, form), "explode" in form
 
     def respond(request):
         if request.prompt.endswith("7"):
             return Reply(status=400)
         if request.prompt.endswith("3") and server.prompts.count(request.prompt) == 1:
             return "No."
-        return {"all": [label(request)] * 2} if is_list else label(request)
+        return answer(request)
 
     def answered():
         return rng.choice([name.partition("/")[0] for name, row in labels(work).items() if row["topic"]])
@@ -78,6 +88,46 @@ def test_any_changes_and_decisions(work, server, skipped, form):
     work.lineage("run")
     work.lineage("verify")
     assert sum(count > 5 for count in skipped) >= 5
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_untouched_table_is_reused_without_parsing_its_input(work, server, monkeypatch, form):
+    rows = ticket_rows(8)
+    rows[0]["note"] = "off"
+    define(work, server, rows, form)
+    work.lineage("run")
+    copy = work.artifact("labels.csv")
+    with monkeypatch.context() as patched:
+        patched.setattr(unchanged_rows, "_may_skip", False)
+        worked_through = shown(work.materialize(*work.assets()), "labels")
+    (work.root / "artifacts/labels.csv").unlink()
+    monkeypatch.setattr(KeyedTable, "of_input", None)
+    assert shown(work.materialize(*work.assets()), "labels") == worked_through
+    assert (worked_through["version_number"], work.artifact("labels.csv")) == (1, copy)
+
+
+@pytest.mark.parametrize("first_reply", ["No.", Reply(status=400)], ids=["repaired", "failed"])
+def test_a_table_with_a_troubled_row_is_not_reused_whole(work, server, request, first_reply):
+    replies = {"ticket 2": first_reply}
+    define(work, server, ticket_rows(4), "")
+    server.respond = lambda asked: replies.pop(asked.prompt, None) or label(asked)
+    work.lineage("run")
+    skipped = request.getfixturevalue("skipped")  # before, it would have retried the failed row
+    [check] = work.materialize(*work.assets()).get_asset_check_evaluations()
+    assert check.metadata["rejected_answers"].value == (first_reply == "No.")
+    assert (labels(work)["0002"]["echo"], skipped) == ("ticket 2", [2])
+
+
+def test_a_correction_or_another_order_of_fields_reaches_an_untouched_table(work, server):
+    define(work, server, ticket_rows(4), "")
+    work.lineage("run")
+    redefine(work, "urgent: bool\n    score: float", "score: float\n    urgent: bool")
+    work.materialize(*work.assets())
+    assert "score,urgent" in work.artifact("labels.csv")
+    correct(work, "0002", topic="idea")
+    for _ in range(2):
+        assert shown(work.materialize(*work.assets()), "labels")["edited_rows"] == 1
+    assert ideas(work) == ["0002"]
 
 
 @pytest.mark.quick

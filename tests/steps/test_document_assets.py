@@ -96,6 +96,7 @@ def test_an_empty_file_and_a_prompt_that_prints_the_page_get_warnings(work, fold
     work.define(PROJECT.replace("{{ row.text }}{{ row.image }}", "{{ row }}"))
     said = work.lineage("run").output
     assert "no text and no picture in empty.md" in said and "prints `page`" in said
+    assert "prints `page`" in str(work.materialize(*work.assets()).get_asset_materialization_events())
 
 
 def test_without_a_chunk_size_a_document_is_one_row_and_a_file_is_its_text(work, folder):

@@ -154,7 +154,7 @@ class Maker(ABC, Generic[S]):
             inputs=self.step_run.links,
             basis=result.basis,
             trail=trail.digest if trail else None,
-            accepted=digest("accepted", sorted(accepted)) if accepted else None,
+            accepted=digest("accepted", sorted(accepted)) if accepted else result.accepted,
             worth=result.worth.to_record(),
             decided=decisions_digest(decisions),
             edit=result.edit.digest if result.edit else None,

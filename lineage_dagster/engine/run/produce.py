@@ -103,7 +103,7 @@ def _outcome(maker: Maker[Step], decisions: Sequence[Decision]) -> Outcome:
             f"{miss} for {maker.address}: {why if maker.head else 'it has no stored version'}. "
             "Run it with LINEAGE_MODE=auto, or import a newer bundle."
         ) from None
-    trail = [result.trail or trail_value(result.entries)] if result.entries else []
+    trail = [result.trail or trail_value(result.entries)] if result.entries or result.trail else []
     draft = maker.draft(result, decisions, *trail)
     if result.edit:
         changes = [Decided(result.edit)]

@@ -67,12 +67,12 @@ class Table:
         return first
 
     @classmethod
-    def in_pieces(cls, data: bytes) -> Iterator["Table"]:
+    def in_pieces(cls, data: bytes, piece_bytes: int = _PIECE_BYTES) -> Iterator["Table"]:
         """Runs of rows, for a reader that need not hold them all. There is at least one."""
         lines = io.BytesIO(data)
         header = json.loads(lines.readline())
         while True:
-            rows = json.loads(b"[%s]" % b",".join(lines.readlines(_PIECE_BYTES)))
+            rows = json.loads(b"[%s]" % b",".join(lines.readlines(piece_bytes)))
             yield cls(header["columns"], rows, header["types"])
             if lines.tell() == len(data):
                 return

@@ -108,16 +108,17 @@ class MapMaker(EditableRows):
         return self._stored([row], states).answers.get(row) if self.has_row(row) else None
 
     def _make(self, states: States) -> MakerResult:
-        rows = list(self.input_table.positions)
         self.warnings += self._edits_that_leave(states) + self._slips()
         left, results = self._all_but_unchanged(states)
         self._fill(left, states, results=results)
+        if results.unchanged.whole:
+            return results.unchanged.whole
         if len(results.errors) > self.step.max_failed_rows:
             raise self._too_many_failed(results)
         if results.errors:
             failed = counted(len(results.errors), "row")
             self.warnings.append(f"{failed} of {self.address} failed. The next run tries again.")
-        result = self._result(results, rows, states)
+        result = self._result(results, list(self.input_table.positions), states)
         del self.input_table  # the largest thing in memory, and the trail is still to be written
         return result
 
@@ -126,7 +127,8 @@ class MapMaker(EditableRows):
         left, results = self._all_but_unchanged(states)
         self._stored(left, states, results)
         missing = [self._question(row, states, request=results.requests.get(row)) for row in results.missing]
-        result = None if missing or results.unjudged else self._result(results, rows, states)
+        is_complete = not (missing or results.unjudged)
+        result = results.unchanged.whole or self._result(results, rows, states) if is_complete else None
         notes = self._edits_that_leave(states)
         return Recalled(result, missing, results.unjudged, saved=results.saved, rows=len(rows), notes=notes)
 
@@ -134,7 +136,8 @@ class MapMaker(EditableRows):
         """The rows that are asked and have to be worked through, and results that hold the others."""
         under = made_under(self.session.store)
         unchanged = unchanged_rows(self, states, under)
-        left = [row for row in self.input_table.positions if row not in unchanged.lines and self.has_row(row)]
+        rows = () if unchanged.whole else self.input_table.positions
+        left = [row for row in rows if row not in unchanged.lines and self.has_row(row)]
         return left, RowResults(
             worth=unchanged.worth, saved=unchanged.worth, unchanged=unchanged, made_under=under
         )

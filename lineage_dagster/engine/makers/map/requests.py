@@ -29,6 +29,16 @@ class RowRequests(EditableMaker[MapStep]):
         return KeyedTable.of_input(self.step_run.inputs[ROW], self.step.id_column, added)
 
     @cached_property
+    def input_bytes(self) -> bytes:
+        stored = self.step_run.inputs[ROW].values
+        return stored[0].data if stored and stored[0].kind == "table" else self.input_table.table.to_bytes()
+
+    @cached_property
+    def first_input_row(self) -> Table:
+        """The others are not parsed for it."""
+        return next(Table.in_pieces(self.input_bytes, piece_bytes=1))
+
+    @cached_property
     def asked_rows(self) -> Mapping[str, int]:
         """Those that match `where`, with their positions."""
         positions = self.input_table.positions
@@ -164,7 +174,7 @@ class RowRequests(EditableMaker[MapStep]):
         def asked(table: Table) -> Request:
             return self.step.request({**self._shared_variables, ROW: Row(next(table.records()))})
 
-        return moving_columns(self.address, self.input_table.table, asked)
+        return moving_columns(self.address, self.first_input_row, asked)
 
     def _asks_alike(self, *rows: Row) -> bool:
         """Whether the rows differ only in what the prompt does not read."""

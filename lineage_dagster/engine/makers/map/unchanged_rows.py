@@ -8,10 +8,11 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from lineage_dagster.engine.calls.recovery import ATTEMPTS
+from lineage_dagster.engine.calls.recovery import ATTEMPTS, Writer
 from lineage_dagster.engine.changes import input_changes
 from lineage_dagster.engine.decisions import States, binding, taken_in
 from lineage_dagster.engine.makers.map.requests import RowRequests
+from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.engine.settings import RELEASE
 from lineage_dagster.files.names import column_name
 from lineage_dagster.spec.hashing import digest, ordered_json, short
@@ -36,6 +37,8 @@ class UnchangedRows:
     trail_lines: dict[str, bytes] = field(default_factory=dict)
     answers: dict[str, str] = field(default_factory=dict)
     worth: Spend = NOTHING
+    whole: MakerResult | None = None
+    """The head's result, where the input is the same and every row is unchanged. No row is listed then."""
 
     def table_with(self, others: bytes, rows: Collection[str]) -> bytes:
         """Every row in order, given the table of the other ones."""
@@ -62,17 +65,46 @@ def made_under(store: Store) -> str:
 
 
 def unchanged_rows(maker: RowRequests, states: States, now_under: str) -> UnchangedRows:
-    head, content, found = maker.head, maker.content, UnchangedRows()
+    head, content = maker.head, maker.content
     if not (_may_skip and head and head.made_under == now_under and _is_alike(maker, head, states)):
-        return found
+        return UnchangedRows()
     table, trail = content.find_value(head.unexploded or head.value), content.find_value(head.trail)
-    given, added = maker.input_table, maker.step.added_columns
-    header = table_bytes([*given.table.columns, *added], [], given.table.types)
+    given = maker.first_input_row
+    header = table_bytes([*given.columns, *maker.step.added_columns], [], given.types)
     if not (table and trail and table.data.startswith(header)):
-        return found
+        return UnchangedRows()
+    has_one_entry_each = trail.data.count(b"\n") == table.data.count(b"\n")
+    if has_one_entry_each and _is_untouched(maker, head, states):
+        return _all_at_once(maker, head, table, trail)
+    return _one_by_one(maker, head, states, table, trail)
+
+
+def _all_at_once(maker: RowRequests, head: Version, table: Value, trail: Value) -> UnchangedRows:
+    entries = (Entry(*entry) for piece in Table.in_pieces(trail.data, piece_bytes=1) for entry in piece.rows)
+    first = maker.content.record(Answer, next((one.record for one in entries if one.kind == "call"), None))
+    shown = maker.content.value_of(head) if head.unexploded else table
+    if not (first and shown):
+        return UnchangedRows()
+    whole = MakerResult(
+        shown,
+        unexploded=head.unexploded,
+        values=[table],
+        trail=trail,
+        accepted=head.accepted,
+        made_under=head.made_under,
+        worth=Spend.from_record(head.worth),
+        writers={Writer(first.model, str(maker.step.model.provider), first.seed)},
+        details={"failed_rows": 0, "edited_rows": 0},
+    )
+    return UnchangedRows(worth=whole.worth, whole=whole)
+
+
+def _one_by_one(
+    maker: RowRequests, head: Version, states: States, table: Value, trail: Value
+) -> UnchangedRows:
+    given, content, found = maker.input_table, maker.content, UnchangedRows()
     decided = {row for row, state in states.items() if state.history}.union(maker.acceptances(states))
-    stored = maker.step_run.inputs[ROW].values
-    inputs = lines_of(stored[0].data if stored and stored[0].kind == "table" else given.table.to_bytes())
+    inputs = lines_of(maker.input_bytes)
     read, others, has_a_writer = _places_read(maker), list[str](), False
     for line, (entries, trail_line) in zip(lines_of(table.data)[1:], _by_row(trail), strict=True):
         row, kind, _, record, problem = entries[0]
@@ -103,6 +135,12 @@ def _is_alike(maker: RowRequests, head: Version, states: States) -> bool:
         if keeps[-1] not in binding(stored)[: taken_in(stored, head) or 0]:
             return False
     return maker.extra_parts_of(head) == step.extra_parts
+
+
+def _is_untouched(maker: RowRequests, head: Version, states: States) -> bool:
+    """No input has changed, no row has failed, and nobody has decided anything."""
+    is_decided = head.decided or any(state.history for state in states.values())
+    return not (is_decided or head.failed_rows or input_changes(head.inputs, maker.step_run.links))
 
 
 def _by_row(trail: Value) -> Iterator[tuple[list[list[str]], bytes]]:
