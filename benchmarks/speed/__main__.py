@@ -1,7 +1,8 @@
 """Measure lineage_dagster and its peers against one loopback server.
 
 Tables go to standard output and progress to standard error. The exit status is 1 if a contender
-crashed or its output was wrong; a missed target is reported, and is no error.
+crashed or its output was wrong; a missed target, or a peer that does not survive a kill, is
+reported and is no error.
 """
 
 import argparse

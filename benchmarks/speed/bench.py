@@ -38,6 +38,8 @@ class Trial:
     """The calls that the run has to make, where any other number means that it did other work."""
     keeps_outputs: bool = False
     kill_at_call: int | None = None
+    may_crash: bool = False
+    """For a peer on what a kill has left, where a crash is a result and no fault of the benchmark."""
 
 
 @dataclass
@@ -96,7 +98,8 @@ class Bench:
             is_planned = trial.kill_at_call is not None and run.calls >= trial.kill_at_call
             run = replace(run, status="killed" if is_planned else "over")
         elif fault := self._fault(trial, usage, run):
-            run = replace(run, status="failed", detail=fault)
+            status = "crashed" if usage.exit_code and trial.may_crash else "failed"
+            run = replace(run, status=status, detail=fault)
             print(f"  {run.name}: {fault}. See {log}", file=sys.stderr)
         print(f"  {run.name}: {run.status}, {run.seconds:.1f} s, {run.calls:,} calls", file=sys.stderr)
         self.runs.append(run)

@@ -9,7 +9,7 @@ class Run:
     """One process. Its time counts only if it is `done`; if it is `over`, the time is a lower bound."""
 
     name: str
-    status: Literal["done", "over", "killed", "failed", "not run"]
+    status: Literal["done", "over", "killed", "crashed", "failed", "not run"]
     detail: str = ""
     seconds: float = 0
     cpu_seconds: float = 0

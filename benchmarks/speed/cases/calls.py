@@ -19,13 +19,16 @@ def killed_and_changed(bench: Bench) -> list[Finding]:
         trial = Trial(contender, folder, Tickets(rows), sizes.row_latency, concurrency)
         killed = bench.measure(replace(trial, kill_at_call=rows // 2))
         if killed.status == "killed":
-            resumed = bench.measure(trial)
+            resumed = bench.measure(replace(trial, may_crash=contender in ROW_PEERS))
             totals.append(replace(resumed, calls=killed.calls + resumed.calls))
         else:
             totals.append(
                 Run(contender.name, "not run", "it ended before the kill") if killed.is_done else killed
             )
-        changes.append(_after(totals[-1], bench, replace(trial, work=Tickets(rows, sizes.changed_rows))))
+        if (filled := totals[-1]).status == "crashed":
+            trial = replace(trial, folder=bench.new_folder(f"changed {contender.name}"))
+            filled = bench.measure(trial)
+        changes.append(_after(filled, bench, replace(trial, work=Tickets(rows, sizes.changed_rows))))
     return [
         Finding(
             f"{rows:,} rows, killed halfway and run again",
