@@ -4,7 +4,6 @@ import datetime as dt
 import io
 import itertools
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -22,7 +21,6 @@ _readable_json = json.JSONEncoder(ensure_ascii=False)
 _ROWS_AT_ONCE = 2000
 _json_with_marks = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\r", ":"))
 _WORDS = {None: "", True: "true", False: "false"}
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 # Cells that JSON holds as text. A datetime is also a date, so it is first.
 _TEXT_TYPES = {"datetime": dt.datetime, "date": dt.date, "time": dt.time, "decimal": Decimal}
@@ -142,10 +140,13 @@ def _texts(cells: Sequence[Any]) -> list[str]:
 
 
 def _quoted(texts: list[str]) -> list[str]:
-    whole = "".join(texts)
-    if not any(sign in whole for sign in '",\r\n'):
+    if not _needs_quotes("".join(texts)):
         return texts
-    return ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]
+    return ['"' + text.replace('"', '""') + '"' if _needs_quotes(text) else text for text in texts]
+
+
+def _needs_quotes(text: str) -> bool:
+    return "," in text or '"' in text or "\n" in text or "\r" in text  # quicker than a pattern
 
 
 def _type_of(cells: list[Any]) -> str | None:
