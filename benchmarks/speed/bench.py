@@ -78,10 +78,10 @@ class Bench:
             raise SystemExit(f"Could not fill the store in {folder}. See {log}.")
         print(f"  filled {folder.name} in {usage.seconds:.0f} s", file=sys.stderr)
 
-    def compare(self, *trials: Callable[[], Trial], is_repeated: bool = False) -> list[Run]:
+    def compare(self, *trials: Callable[[], Trial], is_repeated: bool = False, times: int = 1) -> list[Run]:
         """The typical run of each. They take turns, so that a drift in the machine's speed hits all alike."""
         repeats: list[list[Run]] = [[] for _ in trials]
-        for _ in range(max(self.repeats, self.sizes.fewest_repeats if is_repeated else 1)):
+        for _ in range(max(self.repeats, times, self.sizes.fewest_repeats if is_repeated else 1)):
             for runs, trial in zip(repeats, trials, strict=True):
                 if all(run.is_done for run in runs):
                     runs.append(self.measure(trial()))

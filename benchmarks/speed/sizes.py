@@ -24,6 +24,8 @@ class Sizes:
     limit_seconds: float = 180
     fewest_repeats: int = 5
     """For a command of a few seconds, or a close race, which are too noisy to time once."""
+    close_repeats: int = 21
+    """For short commands that differ by less than the median of five does from run to run."""
 
 
 FULL = Sizes()
@@ -44,4 +46,5 @@ QUICK = Sizes(
     counted_concurrency=4,
     changed_rows=2,
     fewest_repeats=1,
+    close_repeats=1,
 )

@@ -65,14 +65,17 @@ def stored(bench: Bench) -> list[Finding]:
         bench.fill(folder, FASTEST_COCOINDEX)
     floor = floor_trial(bench, Graph({"source": "", "table": "{{ source }}"}), "Dagster, two empty assets")
     filled = [peer for peer in ROW_PEERS if not unfilled(peer)]
+    nearest = [peer for peer in filled if peer == FASTEST_COCOINDEX]
+    others = [peer for peer in filled if peer != FASTEST_COCOINDEX]
     ours, by_run, empty, *again = bench.compare(
         partial(trial, _RUN, materialize(_MODULE)),
         partial(trial, _RUN, _RUN),
         lambda: floor,
-        *(partial(trial, peer, peer) for peer in filled),
-        is_repeated=True,
+        *(partial(trial, peer, peer) for peer in nearest),
+        times=bench.sizes.close_repeats,
     )
-    peers = {peer: unfilled(peer) or again[filled.index(peer)] for peer in ROW_PEERS}
+    again += bench.compare(*(partial(trial, peer, peer) for peer in others), is_repeated=True)
+    peers = {peer: unfilled(peer) or again[[*nearest, *others].index(peer)] for peer in ROW_PEERS}
     changed = lineage(_MODULE, "run", name="lineage run, one row changed")
     [one_changed] = bench.compare(partial(trial, _RUN, changed, 1), is_repeated=True)
     per_row = [run for peer, run in peers.items() if peer.reuses_rows]
