@@ -18,7 +18,7 @@ from lineage_dagster.wording import did_you_mean
 
 class KeyedTable:
     def __init__(self, table: Table, id_column: str, name: str) -> None:
-        self.table, self._name = table, name
+        self.table, self._id_column, self._name = table, id_column, name
         self.id_index = self.column(id_column)
         self.inputs, self.outputs = slice(None), slice(0)
         """Which columns of a result are which."""
@@ -64,11 +64,7 @@ class KeyedTable:
         asked = cls.as_asked(content, version)
         if not version.unexploded:
             return asked
-        shown = cls(
-            content.value(version.value).plain(),
-            content.value(version.parts["id_column"]).plain(),
-            asked._name,
-        )
+        shown = cls(content.value(version.value).plain(), asked._id_column, asked._name)
         extra = len(shown.table.columns) - len(asked.table.columns)
         shown.inputs, shown.outputs = asked.inputs, slice(asked.outputs.start, asked.outputs.stop + extra)
         shown.parents = {row: row.rpartition("/")[0] for row in shown.positions if row not in asked.positions}
