@@ -19,7 +19,7 @@ from benchmarks.speed.sizes import Sizes
 _SETUP_LIMIT_SECONDS = 1800
 
 
-class StepRun(Protocol):
+class Work(Protocol):
     def lay_out(self, folder: Path) -> None: ...
 
     def fault(self, folder: Path) -> str | None:
@@ -30,7 +30,7 @@ class StepRun(Protocol):
 class Trial:
     contender: Contender
     folder: Path
-    work: StepRun | None
+    work: Work | None
     """None for a command that has no output to check."""
     latency: float = 0
     concurrency: int | None = None
@@ -78,10 +78,10 @@ class Bench:
             raise SystemExit(f"Could not fill the store in {folder}. See {log}.")
         print(f"  filled {folder.name} in {usage.seconds:.0f} s", file=sys.stderr)
 
-    def compare(self, *trials: Callable[[], Trial], is_repeated: bool = False, times: int = 1) -> list[Run]:
+    def compare(self, *trials: Callable[[], Trial], times: int = 1) -> list[Run]:
         """The typical run of each. They take turns, so that a drift in the machine's speed hits all alike."""
         repeats: list[list[Run]] = [[] for _ in trials]
-        for _ in range(max(self.repeats, times, self.sizes.fewest_repeats if is_repeated else 1)):
+        for _ in range(max(self.repeats, times)):
             for runs, trial in zip(repeats, trials, strict=True):
                 if all(run.is_done for run in runs):
                     runs.append(self.measure(trial()))

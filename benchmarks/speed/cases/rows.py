@@ -26,7 +26,9 @@ _RUN = lineage(_MODULE, "run")
 def new(bench: Bench) -> list[Finding]:
     sizes = bench.sizes
     nearest_peer, *slower_peers = ROW_PEERS
-    ours, aiohttp, nearest = _first_runs(bench, [_RUN, BARE_AIOHTTP, nearest_peer], is_repeated=True)
+    ours, aiohttp, nearest = _first_runs(
+        bench, [_RUN, BARE_AIOHTTP, nearest_peer], times=bench.sizes.fewest_repeats
+    )
     default, *slower = _first_runs(bench, [BARE_DEFAULT, *slower_peers])
     peers = [nearest, *slower]
     return [
@@ -64,9 +66,9 @@ def stored(bench: Bench) -> list[Finding]:
     if first.status == "over":  # on a slow machine, and the target needs it
         bench.fill(folder, FASTEST_COCOINDEX)
     floor = floor_trial(bench, Graph({"source": "", "table": "{{ source }}"}), "Dagster, two empty assets")
-    filled = [peer for peer in ROW_PEERS if not unfilled(peer)]
-    nearest = [peer for peer in filled if peer == FASTEST_COCOINDEX]
-    others = [peer for peer in filled if peer != FASTEST_COCOINDEX]
+    peers = {peer: unfilled(peer) for peer in ROW_PEERS}
+    nearest = [] if peers[FASTEST_COCOINDEX] else [FASTEST_COCOINDEX]
+    others = [peer for peer, problem in peers.items() if not problem and peer != FASTEST_COCOINDEX]
     ours, by_run, empty, *again = bench.compare(
         partial(trial, _RUN, materialize(_MODULE)),
         partial(trial, _RUN, _RUN),
@@ -74,10 +76,10 @@ def stored(bench: Bench) -> list[Finding]:
         *(partial(trial, peer, peer) for peer in nearest),
         times=bench.sizes.close_repeats,
     )
-    again += bench.compare(*(partial(trial, peer, peer) for peer in others), is_repeated=True)
-    peers = {peer: unfilled(peer) or again[[*nearest, *others].index(peer)] for peer in ROW_PEERS}
+    again += bench.compare(*(partial(trial, peer, peer) for peer in others), times=bench.sizes.fewest_repeats)
+    peers.update(zip([*nearest, *others], again, strict=True))
     changed = lineage(_MODULE, "run", name="lineage run, one row changed")
-    [one_changed] = bench.compare(partial(trial, _RUN, changed, 1), is_repeated=True)
+    [one_changed] = bench.compare(partial(trial, _RUN, changed, 1), times=bench.sizes.fewest_repeats)
     per_row = [run for peer, run in peers.items() if peer.reuses_rows]
     return [
         Finding(
@@ -136,7 +138,7 @@ def one_cell(bench: Bench, folders: dict[int, Path]) -> list[Finding]:
         contender = lineage(_MODULE, "run", name=f"lineage run, {rows:,} rows")
         return Trial(contender, folders[rows], OneCellChanged(rows, 1, next(revisions)), calls=1)
 
-    large, small = bench.compare(*(partial(trial, one) for one in folders), is_repeated=True)
+    large, small = bench.compare(*(partial(trial, one) for one in folders), times=bench.sizes.fewest_repeats)
     growth = max(after - before for before, after in pairwise(sizes)) / 1000 if large.is_done else None
     return [
         Finding(
@@ -159,13 +161,13 @@ def _store_size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob(".lineage/store.db*"))
 
 
-def _first_runs(bench: Bench, contenders: list[Contender], is_repeated: bool = False) -> list[Run]:
+def _first_runs(bench: Bench, contenders: list[Contender], times: int = 1) -> list[Run]:
     table, folders = Tickets(bench.sizes.rows), {}
 
     def trial(contender: Contender) -> Trial:
         folders[contender] = bench.new_folder(f"rows {contender.name}")
         return Trial(contender, folders[contender], table, bench.sizes.row_latency, calls=table.count)
 
-    runs = bench.compare(*(partial(trial, contender) for contender in contenders), is_repeated=is_repeated)
+    runs = bench.compare(*(partial(trial, contender) for contender in contenders), times=times)
     bench.first_runs |= {one: (run, folders[one]) for one, run in zip(contenders, runs, strict=True)}
     return runs

@@ -22,7 +22,9 @@ def overlap(bench: Bench) -> list[Finding]:
         contender = materialize(_MODULE, f"lineage, {seconds:g} s a call")
         return Trial(contender, bench.new_folder("overlap"), fan(width), seconds, calls=width + 1)
 
-    slow, instant = bench.compare(partial(trial, latency), partial(trial, 0), is_repeated=True)
+    slow, instant = bench.compare(
+        partial(trial, latency), partial(trial, 0), times=bench.sizes.fewest_repeats
+    )
     critical_path = 2 * latency
     added = (slow.seconds - instant.seconds) / critical_path if slow.is_done and instant.is_done else None
     return [
@@ -42,7 +44,9 @@ def overlapping_partitions(bench: Bench) -> list[Finding]:
         contender = lineage("lineage_partitions", "run", name=f"lineage run, {seconds:g} s a call")
         return Trial(contender, bench.new_folder("partitions"), partitions(count), seconds, calls=count)
 
-    slow, instant = bench.compare(partial(trial, latency), partial(trial, 0), is_repeated=True)
+    slow, instant = bench.compare(
+        partial(trial, latency), partial(trial, 0), times=bench.sizes.fewest_repeats
+    )
     added = slow.seconds - instant.seconds if slow.is_done and instant.is_done else None
     return [
         Finding(
@@ -84,7 +88,7 @@ def current(bench: Bench, folder: Path) -> list[Finding]:
         partial(_idle, _RUN, folder, graph),
         partial(_idle, _PLAN, folder, graph),
         partial(Trial, LOAD_PLAIN_ASSETS, folder, None),
-        is_repeated=True,
+        times=bench.sizes.fewest_repeats,
     )
     return [
         Finding(
@@ -111,7 +115,7 @@ def history(bench: Bench, folders: tuple[Path, Path]) -> list[Finding]:
             for verb in (_PLAN, _RUN)
             for age, folder in zip(("short", "long"), folders, strict=True)
         ),
-        is_repeated=True,
+        times=bench.sizes.fewest_repeats,
     )
     return [
         Finding(
