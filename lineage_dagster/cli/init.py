@@ -13,25 +13,23 @@ from lineage_dagster.cli.output import echo
 
 @click.command(epilog=example("init my_project", "init my_project --model llama3.2"))
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--model", default=STARTER_MODEL, show_default=True, help="The model's name at the endpoint.")
-def init(folder: Path, model: str) -> None:
+@click.option("--model", help=f"The model's name at the endpoint.  [default: {STARTER_MODEL}]")
+def init(folder: Path, model: str | None) -> None:
     """Write a small working project. Never overwrites a file.
 
-    It uses the endpoint that OPENAI_BASE_URL or OPENAI_API_KEY names, else the local model.
+    It uses the endpoint that OPENAI_BASE_URL or OPENAI_API_KEY names now. With neither, and no
+    --model, it uses the local model.
     """
-    from lineage_dagster.project.init import create_project, names_an_endpoint
+    from lineage_dagster.project.init import create_project, uses_an_endpoint
 
-    written, kept = create_project(folder, model)
-    for name in written:
+    for name in create_project(folder, model):
         echo(folder / name)
-    for name in kept:
-        note(f"Kept your {name}." + (" Add .lineage/ to it." if name == ".gitignore" else ""))
-    if names_an_endpoint():
-        note(f"\nIt uses {model} at the endpoint that the environment names.")
+    if uses_an_endpoint(model):
+        note(f"\nIt uses {model or STARTER_MODEL} at OpenAI, or at the endpoint in OPENAI_BASE_URL.")
     elif importlib.util.find_spec("xllamacpp"):
         note("\nIt uses the local model, which its first run downloads (about 700 MB).")
     else:
-        note("\nSet OPENAI_API_KEY or OPENAI_BASE_URL, or install the `local` extra for the local model.")
+        note("\nIt uses the local model. Install the `local` extra, or name another model in definitions.py.")
     note(f"Next: cd {shlex.quote(str(folder))} && lineage run && lineage show memo")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lineage_dagster.assets.starter import STARTER_FILES, STARTER_MODEL, STARTER_PARAMS, write_new
 from lineage_dagster.errors import UsageError
-from lineage_dagster.spec.dialects import DEFAULT_KEY_VARIABLE
+from lineage_dagster.files.text import read_bytes, write_atomically
 from lineage_dagster.spec.model import public_url
 
 PLAIN_INSTANCE = "telemetry:\n  enabled: false\n"
@@ -25,35 +25,24 @@ memo = ld.llm_asset("memo", prompt=Path("prompts/memo.md"), model=model)
 
 defs = ld.definitions([notes, risks, memo])
 """
-_AT_THIS_ENDPOINT = """\
-# The address is part of every answer's key, so it is written here for replay on other machines.
+_LOCAL = "model = ld.Model.local(seed=7, temperature=0.2, max_tokens=400)"
+_WITH_A_SECRET_ADDRESS = """\
+# The variable holds the login. The address is part of every answer's key, so it is written here for replay.
 base_url = os.environ.get("OPENAI_BASE_URL", {url})
 model = ld.Model({arguments}, base_url=base_url)"""
-_WHATEVER_IS_AT_HAND = """\
-# Keep one of these once you have chosen: each model has answers of its own.
-if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
-    model = ld.Model({arguments})
-else:
-    model = ld.Model.local(seed=7, temperature=0.2, max_tokens=400)"""
-_MAY_EXIST = {"dagster.yaml": PLAIN_INSTANCE, ".gitignore": ".lineage/\n__pycache__/\nlineage-report.html\n"}
+_IGNORED = (".env", ".lineage/", "__pycache__/", "lineage-report.html")
 
 
-def names_an_endpoint() -> bool:
-    return bool(os.environ.get("OPENAI_BASE_URL") or os.environ.get(DEFAULT_KEY_VARIABLE))
+def uses_an_endpoint(model_name: str | None) -> bool:
+    return bool(model_name or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY"))
 
 
-def create_project(folder: Path, model_name: str) -> tuple[list[str], list[str]]:
-    """Returns the files that were written, and those that were there already and are kept."""
-    arguments, model = json.dumps(model_name), _WHATEVER_IS_AT_HAND
-    if model_name == STARTER_MODEL:  # no setting is known to suit every other model
-        arguments += f", params={json.dumps(STARTER_PARAMS)}"
-    if url := os.environ.get("OPENAI_BASE_URL"):
-        model, url = _AT_THIS_ENDPOINT, json.dumps(public_url(url))
-    elif names_an_endpoint():
-        model = "model = ld.Model({arguments})"
-    model = model.format(arguments=arguments, url=url)
+def create_project(folder: Path, model_name: str | None) -> list[str]:
+    """Returns the files that were written. Of those that may exist, only .gitignore is added to."""
+    model = _at_the_endpoint(model_name or STARTER_MODEL) if uses_an_endpoint(model_name) else _LOCAL
+    imports = "import os\n" if "os.environ" in model else ""
     files = {
-        "definitions.py": _DEFINITIONS.format(imports="import os\n" * ("os." in model), model=model),
+        "definitions.py": _DEFINITIONS.format(imports=imports, model=model),
         "workspace.yaml": "load_from:\n  - python_file: definitions.py\n",
         **STARTER_FILES,
     }
@@ -61,5 +50,25 @@ def create_project(folder: Path, model_name: str) -> tuple[list[str], list[str]]
         raise UsageError(
             f"{folder} already has {', '.join(in_the_way)}. Nothing was written: name a new folder."
         )
-    written = write_new(folder, files | _MAY_EXIST)
-    return written, [name for name in _MAY_EXIST if name not in written]
+    return [*write_new(folder, {**files, "dagster.yaml": PLAIN_INSTANCE}), *_ignore_private_files(folder)]
+
+
+def _at_the_endpoint(model_name: str) -> str:
+    arguments = json.dumps(model_name)
+    if model_name == STARTER_MODEL:  # no setting is known to suit every other model
+        arguments += f", params={json.dumps(STARTER_PARAMS)}"
+    if not (url := os.environ.get("OPENAI_BASE_URL")):
+        return f"model = ld.Model({arguments})"
+    if "@" in url or "?" in url:
+        return _WITH_A_SECRET_ADDRESS.format(arguments=arguments, url=json.dumps(public_url(url)))
+    return f"model = ld.Model({arguments}, base_url={json.dumps(public_url(url))})"
+
+
+def _ignore_private_files(folder: Path) -> list[str]:
+    file = folder / ".gitignore"
+    lines = read_bytes(file).splitlines() if file.is_file() else []
+    missing = [name.encode() for name in _IGNORED if name.encode() not in lines]
+    if not missing:
+        return []
+    write_atomically(file, b"\n".join([*lines, *missing, b""]))
+    return [file.name]

@@ -16,6 +16,7 @@ from lineage_dagster.providers.apis.base import Api, Completion
 from lineage_dagster.providers.apis.registry import api_for
 from lineage_dagster.providers.budget import Budget
 from lineage_dagster.providers.completions import completion_in, noticing_a_cut, parsed_json
+from lineage_dagster.providers.credentials import origin_of
 from lineage_dagster.providers.failures import Failure
 from lineage_dagster.providers.images import with_bytes
 from lineage_dagster.providers.throttle import MOST_PAUSED_SECONDS, Throttle
@@ -123,10 +124,8 @@ class Client:
         """Only within the host, which alone is to see the key."""
         old = self._redirects.get(api.path) or f"{self.model.url}/{api.path}"
         new = urljoin(old, failure.location)
-        is_safe = urlsplit(new).hostname == urlsplit(old).hostname and urlsplit(new).scheme in (
-            "https",
-            urlsplit(old).scheme,
-        )
+        upgraded = f"https://{urlsplit(old).hostname}:443"
+        is_safe = origin_of(new) in (origin_of(old), upgraded)
         if is_safe:
             self._redirects[api.path] = new
         return is_safe

@@ -31,7 +31,7 @@ def parsed_json(content: bytes) -> Any:
         return None
 
 
-def completion_in(api: Api, body: Any, content: bytes, key_variable: str) -> Completion | Failure:
+def completion_in(api: Api, body: Any, content: bytes, key_variable: str | None) -> Completion | Failure:
     if isinstance(body, dict) and body.get("error") and not body.get("choices"):
         return failures.from_error(body["error"], {}, key_variable)
     try:

@@ -44,7 +44,7 @@ class Failure:
     timed_out: bool = False
 
 
-def from_status(status: int, body: Any, headers: Mapping[str, str], key_variable: str) -> Failure:
+def from_status(status: int, body: Any, headers: Mapping[str, str], key_variable: str | None) -> Failure:
     details = body[0] if isinstance(body, list) and body else body
     while isinstance(details, Mapping) and isinstance(details.get("error"), Mapping):
         details = details["error"]
@@ -56,7 +56,7 @@ def from_status(status: int, body: Any, headers: Mapping[str, str], key_variable
     if status == 403 and _MODERATED.search(said):
         return failure("give_up", texts.CHECK_REQUEST)
     if status in (401, 403):
-        return failure("stop", f"Set {key_variable} to a key that may use this model.")
+        return failure("stop", _fix_for_a_key(key_variable))
     if status == 402 or _OUT_OF_MONEY.search(said):
         return failure("stop", "The account is out of quota: add credit, then run again.")
     if status == 429 and "request too large" in said:
@@ -73,13 +73,22 @@ def from_status(status: int, body: Any, headers: Mapping[str, str], key_variable
     return failure("loosen" if _ABOUT_THE_SCHEMA.search(said) else "give_up", texts.CHECK_REQUEST)
 
 
-def from_error(error: Any, headers: Mapping[str, str], key_variable: str) -> Failure:
+def from_error(error: Any, headers: Mapping[str, str], key_variable: str | None) -> Failure:
     """For an error inside a 200, or inside a batch's results."""
     codes = [error.get("code"), error.get("status"), error.get("type")] if isinstance(error, Mapping) else []
     statuses = (
         int(code) if re.fullmatch(r"[45]\d\d", code) else _STATUSES.get(code) for code in map(str, codes)
     )
     return from_status(next(filter(None, statuses), 500), error, headers, key_variable)
+
+
+def _fix_for_a_key(variable: str | None) -> str:
+    if variable is None:
+        return (
+            "No key was sent, as a provider's own key goes to no other host. "
+            'Name the variable that holds this host\'s key with Model(api_key_env="...").'
+        )
+    return f"Set {variable} to a key that may use this model."
 
 
 def _retry_after(headers: Mapping[str, str], said: str) -> float | None:

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import itertools
-import os
 import ssl
 import uuid
 from dataclasses import replace
@@ -15,11 +14,10 @@ import httpx2
 import pydantic_core
 
 from lineage_dagster.errors import Stop
-from lineage_dagster.providers import failures
+from lineage_dagster.providers import credentials, failures
 from lineage_dagster.providers.failures import Failure
 from lineage_dagster.providers.http_client import TooLarge, body_of, end_stage, http_client
 from lineage_dagster.spec import frozen_texts as texts
-from lineage_dagster.spec.dialects import DEFAULT_KEY_VARIABLE
 from lineage_dagster.spec.model import Model
 
 _CONNECT_SECONDS = 10
@@ -37,8 +35,9 @@ _NO_RESPONSE = (
 
 class Connection:
     def __init__(self, model: Model, url: str | None = None, key: str | None = None) -> None:
-        self.url, self.key_variable = url or model.url, _key_variable(model)
-        key = key or _key_from_environment(model, self.key_variable)
+        self.url = url or model.url
+        self.key_variable = None if url else credentials.key_variable_for(model)
+        key = key or credentials.key_in(self.key_variable, model)
         parts = urlsplit(url or str(model.base_url))
         query = dict(parse_qsl(parts.query))
         headers = _headers_of(model)
@@ -52,10 +51,15 @@ class Connection:
         # The SDK would draw a random one for each request, which hands Python's lock to other threads.
         self._idempotency_keys = map(f"{uuid.uuid4()}-{{}}".format, itertools.count())
         http = http_client(self._sdk)
+        key = key or "none"  # the SDK insists on one; servers such as Ollama do not
         self._client = client(
             base_url=self.url,
-            api_key=key or "none",  # the SDK insists on one; servers such as Ollama do not
-            default_headers={"Accept-Encoding": http.headers["Accept-Encoding"], **headers},
+            api_key=key,
+            default_headers={
+                "Accept-Encoding": http.headers["Accept-Encoding"],
+                **headers,
+                **self._withheld(model, key, headers),
+            },
             default_query=query,
             http_client=http,
         )
@@ -81,6 +85,14 @@ class Connection:
             return self.hiding_secrets(failures.from_status(status, error.body, headers, self.key_variable))
         except (self._sdk.APIConnectionError, *_NO_RESPONSE) as error:
             return self.hiding_secrets(_without_response(error))
+
+    def _withheld(self, model: Model, key: str, own: dict[str, str]) -> dict[str, Any]:
+        """Overrides for the headers in the environment. One that this host needs gets our value instead."""
+        is_anthropic = model.dialect.wire == "anthropic"
+        needed = {"x-api-key": key} if is_anthropic else {"authorization": f"Bearer {key}"}
+        needed |= {name.lower(): value for name, value in own.items()}
+        names = credentials.headers_to_withhold(model, self.url)
+        return {name: needed.get(name.lower(), self._sdk.omit) for name in names}
 
     def _request(self, url: str, body: Any, files: Any) -> Any:
         """These skip the typed layer, which costs more CPU than all our own work on a row."""
@@ -173,27 +185,3 @@ def _sdk(model: Model) -> tuple[Any, Any]:
             "api=\"anthropic\" needs the `anthropic` extra. In a clone, run: pip install '.[anthropic]'"
         ) from None
     return anthropic, anthropic.AsyncAnthropic
-
-
-def _key_variable(model: Model) -> str:
-    """The provider's own.
-
-    A dialect of chat may still keep its key in OpenAI's, unless that is meant for OpenAI.
-    """
-    own = model.dialect.key_variable
-    if model.api_key_env != DEFAULT_KEY_VARIABLE:
-        return model.api_key_env
-    may_borrow = model.dialect.wire == "chat" and model.api is None and not os.environ.get(own)
-    return DEFAULT_KEY_VARIABLE if may_borrow and os.environ.get(DEFAULT_KEY_VARIABLE) else own
-
-
-def _key_from_environment(model: Model, variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    is_hosted = (
-        model.url.startswith("https:") and urlsplit(model.url).netloc == urlsplit(model.dialect.url).netloc
-    )
-    if not key and (is_hosted or model.api_key_env != DEFAULT_KEY_VARIABLE):
-        raise Stop(f"A call to {model.name} is needed and {variable} is not set. Set it to your key.")
-    if not (key.isascii() and key.isprintable()):
-        raise Stop(f"{variable} holds characters that no key has. Copy the key again.")
-    return key

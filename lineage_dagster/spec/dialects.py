@@ -8,14 +8,14 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 OPENAI_URL = "https://api.openai.com/v1"
-DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
     wire: Literal["chat", "responses", "anthropic"] = "chat"
     url: str = OPENAI_URL
-    key_variable: str = DEFAULT_KEY_VARIABLE
+    prefix: str = "OPENAI"
+    """Starts the names of its environment variables."""
     price_list: str | None = None
     """Its name in genai-prices."""
     seed: str | None = "seed"
@@ -30,6 +30,14 @@ class Dialect:
     on_tool_calls: Mapping[str, Any] = field(default_factory=dict)
     has_batches: bool = False
 
+    @property
+    def key_variable(self) -> str:
+        return f"{self.prefix}_API_KEY"
+
+    @property
+    def url_variable(self) -> str:
+        return f"{self.prefix}_BASE_URL"
+
 
 DIALECTS = {
     "chat": Dialect(has_batches=True),
@@ -37,14 +45,14 @@ DIALECTS = {
     "anthropic": Dialect(
         wire="anthropic",
         url="https://api.anthropic.com",
-        key_variable="ANTHROPIC_API_KEY",
+        prefix="ANTHROPIC",
         seed=None,
         shows_schema=True,
         has_batches=True,
     ),
     "gemini": Dialect(
         url="https://generativelanguage.googleapis.com/v1beta/openai",
-        key_variable="GEMINI_API_KEY",
+        prefix="GEMINI",
         price_list="google",
         seed=None,
         takes_schema_with_tools=False,
@@ -55,7 +63,7 @@ DIALECTS = {
     ),
     "mistral": Dialect(
         url="https://api.mistral.ai/v1",
-        key_variable="MISTRAL_API_KEY",
+        prefix="MISTRAL",
         price_list="mistral",
         seed="random_seed",
         takes_schema_with_tools=False,
@@ -63,23 +71,19 @@ DIALECTS = {
     ),
     "deepseek": Dialect(
         url="https://api.deepseek.com",
-        key_variable="DEEPSEEK_API_KEY",
+        prefix="DEEPSEEK",
         price_list="deepseek",
         takes_json_schema=False,
         on_tool_turns={"reasoning_content": ""},
     ),
     "groq": Dialect(
         url="https://api.groq.com/openai/v1",
-        key_variable="GROQ_API_KEY",
+        prefix="GROQ",
         price_list="groq",
         takes_schema_with_tools=False,
     ),
-    "openrouter": Dialect(
-        url="https://openrouter.ai/api/v1", key_variable="OPENROUTER_API_KEY", price_list="openrouter"
-    ),
-    "ollama": Dialect(
-        url="http://localhost:11434/v1", key_variable="OLLAMA_API_KEY", takes_schema_with_tools=False
-    ),
+    "openrouter": Dialect(url="https://openrouter.ai/api/v1", prefix="OPENROUTER", price_list="openrouter"),
+    "ollama": Dialect(url="http://localhost:11434/v1", prefix="OLLAMA", takes_schema_with_tools=False),
 }
 
 _OPENAI_MODEL = re.compile(r"(?:.*[/:])?(?:gpt-(?P<number>\d+(?:\.\d+)?)|(?P<o>o\d)\b)")

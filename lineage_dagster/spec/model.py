@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lineage_dagster.errors import DefinitionError
-from lineage_dagster.spec.dialects import DEFAULT_KEY_VARIABLE, DIALECTS, Dialect, api_at, openai_generation
+from lineage_dagster.spec.dialects import DIALECTS, Dialect, api_at, openai_generation
 from lineage_dagster.spec.hashing import normalised
 from lineage_dagster.spec.values.plain import to_plain
 from lineage_dagster.spec.values.value import Value
@@ -46,13 +46,13 @@ class Model:
         temperature: The sampling temperature.
         max_tokens: The most tokens that one reply may hold.
         params: Any other request fields, such as `top_p`.
-        base_url: What the provider's SDK takes. Defaults to `OPENAI_BASE_URL` (for Anthropic,
-            `ANTHROPIC_BASE_URL`), and then to the provider that `api` names.
+        base_url: What the provider's SDK takes. Defaults to the provider that `api` names, or to
+            `OPENAI_BASE_URL` for "chat" and "responses" and `ANTHROPIC_BASE_URL` for "anthropic".
         api: "chat", "responses" or "anthropic", or a dialect of chat: "gemini", "mistral", "deepseek",
             "groq", "openrouter" or "ollama". By default it follows from the host and the model.
         service_tier: The provider's tier, such as "flex" or "priority".
         api_key_env: The environment variable that holds the key. It is read at the first call.
-            By default the provider's own, such as `ANTHROPIC_API_KEY`, comes first.
+            Without it, a provider's own key goes to that provider alone, and other hosts get none.
         headers: Extra HTTP headers.
         timeout: Seconds to wait for one whole reply. By default a model that reasons gets 15 minutes,
             and the flex tier an hour.
@@ -75,7 +75,7 @@ class Model:
     max_tokens: int | None = None
     params: Mapping[str, Any] | None = None
     base_url: str | None = field(default=None, repr=False)
-    api_key_env: str = DEFAULT_KEY_VARIABLE
+    api_key_env: str | None = None
     headers: Mapping[str, str] | None = field(default=None, repr=False)
     timeout: float = _TIMEOUT
     provider: str | None = None
@@ -90,9 +90,7 @@ class Model:
     def __post_init__(self) -> None:
         if self.api is not None and self.api not in DIALECTS:
             raise DefinitionError(f"api= takes one of {', '.join(DIALECTS)}, not {self.api!r}.")
-        variable = "ANTHROPIC_BASE_URL" if self.api == "anthropic" else "OPENAI_BASE_URL"
-        base_url = self.base_url or os.environ.get(variable) or DIALECTS[self.api or "chat"].url
-        object.__setattr__(self, "base_url", base_url)
+        object.__setattr__(self, "base_url", self.base_url or _default_url(self.api or "chat"))
         # `dataclasses.replace` hands back the very object filled in here, and that must follow the URL.
         named = None if self.provider is self._default_provider else self.provider
         provider = named or os.environ.get("LINEAGE_PROVIDER") or self.url
@@ -186,7 +184,7 @@ class Model:
     def _check(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise DefinitionError('A model needs a name, as in Model("gpt-6-luna").')
-        if not self.api_key_env.isidentifier():
+        if self.api_key_env is not None and not self.api_key_env.isidentifier():
             raise DefinitionError("api_key_env takes the name of an environment variable, not the key.")
         for name in _OUR_PARAMETERS:
             if name in (self.params or {}):
@@ -202,6 +200,13 @@ class Model:
             raise DefinitionError("price takes dollars a million tokens as (input, output).")
         if not isinstance(self.service_tier, str | None):
             raise DefinitionError('service_tier takes the name of a tier, such as "flex".')
+
+
+def _default_url(api: str) -> str:
+    """Other providers' SDKs end their variables at another path than we do, so those are not read."""
+    dialect = DIALECTS[api]
+    named = os.environ.get(dialect.url_variable) if api in ("chat", "responses", "anthropic") else None
+    return named or dialect.url
 
 
 def public_url(url: str) -> str:

@@ -9,14 +9,14 @@ import pytest
 
 from lineage_dagster.assets.asset_graph import step_in
 from lineage_dagster.cli import main
-from lineage_dagster.testing import Reply
+from lineage_dagster.testing import ModelServer, Reply
 from tests.support.processes import program, run, started, wait_until
 
 
 def test_a_new_project_runs_and_replays_without_its_environment(work, server, monkeypatch):
     monkeypatch.delenv("LINEAGE_PROVIDER")
     work.write(".gitignore", "mine\n")
-    assert "Kept your .gitignore" in work.lineage("init", ".").stderr
+    work.lineage("init", ".")
     assert work.lineage("run").stdout.startswith("2 calls")
     work.lineage("export", "bundle")
     before = work.artifacts()
@@ -26,18 +26,29 @@ def test_a_new_project_runs_and_replays_without_its_environment(work, server, mo
     monkeypatch.setenv("LINEAGE_MODE", "replay")
     work.lineage("import", "bundle")
     work.lineage("run")
-    assert (work.artifacts(), (work.root / ".gitignore").read_text()) == (before, "mine\n")
+    assert work.artifacts() == before
+    assert (work.root / ".gitignore").read_text().splitlines()[:2] == ["mine", ".env"]
 
 
 def test_without_an_endpoint_it_uses_the_embedded_model(work, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     work.lineage("init", "new")
+    monkeypatch.setenv("OPENAI_API_KEY", "set-later")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     spec = runpy.run_path("new/definitions.py")["risks"].get_asset_spec()
     assert step_in(spec.metadata).model.provider.startswith("local:")
     prompt, definition = spec.metadata["dagster/code_references"].code_references
     assert (prompt.file_path, prompt.label) == (str(work.root / "new/prompts/risks.md"), "prompts/risks.md")
     assert definition.file_path.endswith("definitions.py")
     assert spec.kinds == {"llm"} and "two main risks" in spec.description
+
+
+def test_the_endpoint_is_the_one_that_was_named_at_first(work, server, monkeypatch):
+    work.lineage("init", ".")
+    with ModelServer() as later:
+        monkeypatch.setenv("OPENAI_BASE_URL", later.url)
+        work.lineage("run")
+    assert (len(server.requests), later.requests) == (2, [])
 
 
 def test_it_never_overwrites_or_writes_a_secret(work, monkeypatch):

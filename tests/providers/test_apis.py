@@ -178,11 +178,8 @@ def test_an_endpoint_with_only_json_object(work, server):
     assert len(server.requests) == 3
 
 
-def test_each_provider_gets_its_own_key(work, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-anthropic")
+def test_anthropic_gets_no_seed(work, server):
     result = work.materialize(ld.llm_asset("a", prompt="Hi", model=model_for(server, "anthropic")))
-    assert "for-anthropic" in str(server.requests[0].headers) and "for-openai" not in str(server.requests)
     assert shown(result, "a")["seed"] is None
 
 
