@@ -31,10 +31,16 @@ class Tool:
     """What `@tool` returns. Calling it calls the function, with nothing recorded."""
 
     def __init__(
-        self, function: Callable[..., Any], effect: Effect, max_age: timedelta | None, approval: bool
+        self,
+        function: Callable[..., Any],
+        effect: Effect,
+        max_age: timedelta | None,
+        approval: bool,
+        repeat: bool,
     ) -> None:
         functools.update_wrapper(self, function)
-        self.function, self.effect, self.max_age, self.approval = function, effect, max_age, approval
+        self.function, self.effect, self.max_age = function, effect, max_age
+        self.approval, self.repeat = approval, repeat
         self.name = function.__name__
         if not re.fullmatch(r"[A-Za-z0-9_]{1,64}", self.name):
             raise DefinitionError(f"The tool {self.name} must be a `def` with a short ASCII name.")
@@ -68,6 +74,7 @@ def tool(
     effect: Effect | None = None,
     max_age: float | timedelta | None = None,
     approval: bool = False,
+    repeat: bool = False,
 ) -> Callable[[Callable[..., Any]], Tool]:
     """Let a model call this function. Its schema comes from the signature and the docstring.
 
@@ -75,10 +82,11 @@ def tool(
 
     Args:
         effect: `"pure"` always runs. `"read"` looks at the outside: it runs on every live run, and
-            replay uses its record. `"write"` changes the outside: it runs at most once each time
-            that the model decides on it.
+            replay uses its record. `"write"` changes the outside: once a step has written, a later
+            run waits for a person before it writes again.
         max_age: For a read, how long its last result stays good, in seconds or as a `timedelta`.
-        approval: For a write, stop the step until a person runs `lineage approve`.
+        approval: For a write, stop the step until a person runs `lineage approve`, the first time too.
+        repeat: For a write, let later runs make it again without approval.
 
     Example:
         >>> @tool(effect="read", max_age=3600)
@@ -92,10 +100,12 @@ def tool(
         raise DefinitionError('Say what the tool does: @ld.tool(effect="pure"), "read" or "write".')
     if max_age is not None and effect != "read":
         raise DefinitionError('max_age= is for tools with effect="read".')
-    if approval and effect != "write":
-        raise DefinitionError('approval= is for tools with effect="write".')
+    if (approval or repeat) and effect != "write":
+        raise DefinitionError('approval= and repeat= are for tools with effect="write".')
+    if approval and repeat:
+        raise DefinitionError("approval=True asks before every write, and repeat=True before none. Keep one.")
     age = max_age if isinstance(max_age, timedelta | None) else timedelta(seconds=max_age)
-    return lambda function: Tool(function, effect, age, approval)
+    return lambda function: Tool(function, effect, age, approval, repeat)
 
 
 def by_name(tools: Iterable[Tool]) -> dict[str, Tool]:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 import sqlalchemy as sa
 
+from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
@@ -128,6 +129,11 @@ class Reading(KeyedRecord):
         return (self.content, *self.images)
 
 
+def write_log_key(address: Address, number: int) -> str:
+    """Each write that a step begins is also logged, as a `ToolUse` that every namespace sees."""
+    return digest("writes", [*address, number])
+
+
 F = TypeVar("F", bound=KeyedRecord)
 
 
@@ -140,16 +146,28 @@ class KeyedRecords:
         with self._database.reading() as connection:
             return self._find(connection, kind, key)
 
+    def write_log(self, address: Address) -> list[ToolUse]:
+        """The writes that this step and partition has begun, oldest first."""
+        logged: list[ToolUse] = []
+        while entry := self.find(ToolUse, write_log_key(address, len(logged))):
+            logged.append(entry)
+        return logged
+
     def extra_parts(self, version: Version, now: dict[str, str]) -> dict[str, str]:
         """Those under which a run last came to this version, unless it was made under these very ones."""
         recheck = None if version.extra_parts == now else self.find(Recheck, Recheck.key_of(version))
         return recheck.extra_parts if recheck else version.extra_parts
 
-    def claim(self, record: F, values: Iterable[Value] = (), *, shared: bool = False) -> F:
-        """Store it unless its key is taken. Returns whichever record holds the key then."""
-        with self._database.writing() as connection:
-            put_content(connection, values, [record])
-            insert_new(connection, schema.choices, [self._row(record, shared)])
+    def claim(
+        self, record: F, values: Iterable[Value] = (), *, shared: bool = False, together_with: F | None = None
+    ) -> F:
+        """Store the record unless its key, or its companion's, is taken. Returns the record that has won."""
+        records = [record, together_with] if together_with else [record]
+        with self._database.writing(lock=together_with.key if together_with else None) as connection:
+            if together_with and (winner := self._find(connection, type(record), together_with.key)):
+                return winner
+            put_content(connection, values, records)
+            insert_new(connection, schema.choices, [self._row(new, shared) for new in records])
             return self._find(connection, type(record), record.key) or record
 
     def replace(self, record: KeyedRecord, values: Iterable[Value], *, shared: bool = False) -> None:

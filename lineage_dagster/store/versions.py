@@ -54,6 +54,17 @@ class Versions:
             yield version
             version = Content(self._database).record(Version, version.previous)
 
+    def in_any_namespace(self, address: Address) -> list[Version]:
+        """Every version of this address that any namespace's history holds."""
+        with self._database.reading() as connection:
+            wanted = set(connection.scalars(sa.select(schema.heads.c.record).filter_by(**address._asdict())))
+        found: dict[str, Version] = {}
+        while wanted:
+            versions = Content(self._database).records(Version, wanted)
+            found |= versions
+            wanted = {version.previous for version in versions.values() if version.previous} - found.keys()
+        return list(found.values())
+
     def publish(
         self, draft: Version, values: Sequence[Value], spent: Spend, saved: Spend, seen: Seen | None = None
     ) -> Version:

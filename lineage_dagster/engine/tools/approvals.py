@@ -1,6 +1,7 @@
 """Writes that wait for a person. The request and the verdict are decisions, so no process stays open."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lineage_dagster.engine.decisions import Instruction
 from lineage_dagster.engine.session import Session
@@ -17,28 +18,53 @@ class Waiting(Undecided):
     """A write waits for a person."""
 
 
-def verdict_on(session: Session, address: Address, scope: str, call: Value, key: str, doubt: str) -> Decision:
-    """What a person said of this very write. Until they have, it is put to them and raises `Waiting`.
+class EarlierWrite(NamedTuple):
+    created: str
+    call: str
+    """The digest of the value that names the tool and its arguments."""
 
-    Args:
-        doubt: Why it is not known whether the write happened, if that is the question.
-    """
-    question = Value.json({**call.plain(), "write": key, "outcome_unknown": bool(doubt)})
-    past = session.store.decisions.on(address)
-    has_moved_on = False
+
+class Asking(NamedTuple):
+    """One write, as it is put to a person."""
+
+    scope: str
+    call: Value
+    key: str
+    doubt: str = ""
+    """Why it is not known whether the write happened, if that is the question."""
+
+    @property
+    def question(self) -> Value:
+        return Value.json({**self.call.plain(), "write": self.key, "outcome_unknown": bool(self.doubt)})
+
+
+def verdict_on(past: Sequence[Decision], asking: Asking) -> Decision | None:
+    """What a person has said of this very write."""
+    question, has_moved_on = asking.question.digest, False
     for decision in reversed(past):
-        if decision.action in VERDICTS and decision.basis == question.digest:
-            if decision.action == "approve" and has_moved_on and not doubt:
-                break  # it was not used when it was given, so it is asked for again
-            return decision
-        has_moved_on |= decision.action == "request" and decision.row == scope
-    if all(one.basis != question.digest for one in open_requests(past)):
+        if decision.action in VERDICTS and decision.basis == question:
+            has_lapsed = decision.action == "approve" and has_moved_on and not asking.doubt
+            return None if has_lapsed else decision
+        has_moved_on |= decision.action == "request" and decision.row == asking.scope
+    return None
+
+
+def wait_for_a_verdict(
+    session: Session, address: Address, asking: Asking, earlier: EarlierWrite | None = None
+) -> Waiting:
+    """Put the write to a person. Returns the error that ends the step until they have decided."""
+    scope, call, _, doubt = asking
+    question = asking.question
+    if all(
+        request.basis != question.digest for request in open_requests(session.store.decisions.on(address))
+    ):
         request = Decision(
             **address._asdict(),
             row=scope,
             action="request",
             basis=question.digest,
             value=question.digest,
+            before=earlier.call if earlier else "",
             author=call.plain()["tool"],
             run=session.run,
         )
@@ -54,12 +80,20 @@ def verdict_on(session: Session, address: Address, scope: str, call: Value, key:
         f"{meaning} ({name})": {"approval": verdict, "request": name} for verdict, meaning in meanings.items()
     }
     if doubt:
-        raise Waiting(
+        return Waiting(
             f"It is not known whether {write} took effect: {doubt}. Find out, then run `{command}` to run it "
             "again. Add --done if it did take effect, or --deny to do without.",
             choices,
         )
-    raise Waiting(f"The model wants to run {write}. Run `{command}` to allow it, or add --deny.", choices)
+    said = f"The model wants to run {write}. Run `{command}` to allow it, or add --deny."
+    if earlier:
+        earlier_call = session.store.content.find_value(earlier.call)
+        said = (
+            f"{address} has written before: {call_in_words(earlier_call) if earlier_call else 'a write'} "
+            f"on {earlier.created[:16].replace('T', ' at ')} UTC. {said} "
+            "If every run may write again, give the tool repeat=True."
+        )
+    return Waiting(said, choices)
 
 
 def open_requests(past: Sequence[Decision]) -> list[Decision]:

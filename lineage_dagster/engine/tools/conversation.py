@@ -8,6 +8,7 @@ from lineage_dagster.engine.calls.recovery import NotStored, Question, Writer
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.tools.effects import ToolRunner
+from lineage_dagster.engine.tools.writes import Writes
 from lineage_dagster.errors import DataError, LineageError, NoAnswer
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.contract import Contract, Rejected
@@ -33,7 +34,12 @@ class Conversation:
     """Keeps the trail of a function's calls, or of one node's. It may be used from several threads."""
 
     def __init__(
-        self, session: Session, step_run: StepRun[ModelStep], head: Version | None, scope: str = ""
+        self,
+        session: Session,
+        step_run: StepRun[ModelStep],
+        head: Version | None,
+        scope: str = "",
+        writes: Writes | None = None,
     ) -> None:
         self._session, self._step_run, self._scope = session, step_run, scope
         self.entries: list[Entry] = []
@@ -45,7 +51,9 @@ class Conversation:
         """Set in a dry run that came to a call."""
         self.halted_by: LineageError | None = None
         """What ends the step, whatever the function goes on to do."""
-        self._tool_runner = ToolRunner(session, step_run.address, head, scope, self.entries)
+        self._tool_runner = ToolRunner(
+            session, step_run.address, head, scope, self.entries, writes or Writes(session, step_run)
+        )
         self._lock = threading.Lock()
 
     def ask(

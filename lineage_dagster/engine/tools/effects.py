@@ -1,7 +1,6 @@
 """One tool call's result, by the rules of the tool's effect."""
 
 import itertools
-import uuid
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -10,8 +9,9 @@ from functools import cached_property
 import pydantic
 
 from lineage_dagster.engine.session import Session
-from lineage_dagster.engine.tools.approvals import call_in_words, verdict_on
-from lineage_dagster.errors import DataError, NoAnswer, ReplayMiss, Stop
+from lineage_dagster.engine.tools.approvals import Asking, call_in_words, verdict_on, wait_for_a_verdict
+from lineage_dagster.engine.tools.writes import Writes
+from lineage_dagster.errors import DataError, NoAnswer, ReplayMiss
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.contract import Rejected
@@ -29,10 +29,16 @@ class ToolFailed(NoAnswer):
 
 class ToolRunner:
     def __init__(
-        self, session: Session, address: Address, head: Version | None, scope: str, entries: list[Entry]
+        self,
+        session: Session,
+        address: Address,
+        head: Version | None,
+        scope: str,
+        entries: list[Entry],
+        writes: Writes,
     ) -> None:
         self._session, self._address, self._head, self._scope = session, address, head, scope
-        self._entries = entries
+        self._entries, self._writes = entries, writes
         self._keyed_records = session.store.keyed_records
         self._is_replay = session.settings.mode == "replay"
 
@@ -69,32 +75,37 @@ class ToolRunner:
     ) -> str:
         # Only a person, who has checked that the last one had no effect, can bring about another attempt.
         for attempt in itertools.count():
-            key = digest("write", [*decision, attempt])
+            asking = Asking(self._scope, call, key := digest("write", [*decision, attempt]))
             if done := self._keyed_records.find(ToolUse, digest("written", key)):
+                self._writes.came_by(key)
                 return self._told("write", done)
             intent, doubt = self._keyed_records.find(ToolUse, key), "its run was cut off, or is still going"
             if intent is None:
-                if tool.approval and not attempt and (told := self._told_of_verdict(call, key, "")):
-                    return told
-                intent = self._declare(call, key)
+                verdict = None if attempt else self._verdict_on(asking)
+                if verdict and verdict.action != "approve":
+                    return _told_of(verdict)
+                intent = self._begin(tool, asking, is_approved=bool(attempt or verdict))
                 try:
                     return self._told("write", self._carry_out(tool, arguments, call, intent))
                 except ToolFailed as error:
                     doubt = str(error).rstrip(".")
+            self._writes.came_by(key)
             self._entries.append(Entry(self._scope, "intent", call.digest, intent.digest))
-            if told := self._told_of_verdict(call, key, doubt):
-                return told
+            in_doubt = asking._replace(doubt=doubt)
+            if (verdict := self._verdict_on(in_doubt)) is None:
+                raise wait_for_a_verdict(self._session, self._address, in_doubt)
+            if verdict.action != "approve":
+                return _told_of(verdict)
         raise AssertionError("unreachable")
 
-    def _declare(self, call: Value, key: str) -> ToolUse:
+    def _begin(self, tool: Tool, asking: Asking, is_approved: bool) -> ToolUse:
         if self._is_replay:
-            raise ReplayMiss(f"Replay found no record of {call_in_words(call)}")
-        intent = ToolUse(
-            key=key, call=call.digest, result=None, nonce=uuid.uuid4().hex, run=self._session.run
-        )
-        if self._keyed_records.claim(intent, [call], shared=True).digest != intent.digest:
-            raise Stop(f"Another run is doing {call_in_words(call)} now. Run again when it has ended.")
-        return intent
+            raise ReplayMiss(f"Replay found no record of {call_in_words(asking.call)}")
+        with self._writes.lock:
+            earlier = self._writes.earlier(self._scope)
+            if not is_approved and (tool.approval or (earlier and not tool.repeat)):
+                raise wait_for_a_verdict(self._session, self._address, asking, earlier)
+            return self._writes.begin(asking.call, asking.key, self._scope)
 
     def _carry_out(self, tool: Tool, arguments: pydantic.BaseModel, call: Value, intent: ToolUse) -> ToolUse:
         result, key = self._run(tool, arguments, call), digest("written", intent.key)
@@ -121,12 +132,10 @@ class ToolRunner:
         self._entries.append(Entry(self._scope, kind, use.call, use.digest))
         return str(self._session.store.content.value(str(use.result)).plain())
 
-    def _told_of_verdict(self, call: Value, key: str, doubt: str) -> str | None:
-        """None when the write may go ahead."""
-        verdict: Decision = verdict_on(self._session, self._address, self._scope, call, key, doubt)
-        self._entries.append(Entry(self._scope, verdict.action, str(verdict.basis), verdict.digest))
-        told = texts.VERDICTS.get(verdict.action)
-        return told and f"{told} {verdict.message}".strip()
+    def _verdict_on(self, asking: Asking) -> Decision | None:
+        if verdict := verdict_on(self._session.store.decisions.on(self._address), asking):
+            self._entries.append(Entry(self._scope, verdict.action, str(verdict.basis), verdict.digest))
+        return verdict
 
     def _as_published(self, call: Value) -> ToolUse | None:
         """What the current version read, in its order, as the same read may have given several results."""
@@ -141,6 +150,10 @@ class ToolRunner:
             if (entry.scope, entry.kind) == (self._scope, "read"):
                 reads[entry.basis].append(entry.record)
         return reads
+
+
+def _told_of(verdict: Decision) -> str:
+    return f"{texts.VERDICTS[verdict.action]} {verdict.message}".strip()
 
 
 def _age(use: ToolUse) -> timedelta:

@@ -12,6 +12,7 @@ from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.tools.approvals import Waiting
 from lineage_dagster.engine.tools.conversation import Conversation
 from lineage_dagster.engine.tools.effects import ToolFailed
+from lineage_dagster.engine.tools.writes import Writes
 from lineage_dagster.errors import NoAnswer, ReplayMiss
 from lineage_dagster.providers.client import Unreachable
 from lineage_dagster.spec import frozen_texts as texts
@@ -79,8 +80,9 @@ class Execution:
         self._keyed_records = session.store.keyed_records
         self.graph = TaskGraph.of(session.store.content.value(version.graph))
         scopes = {name: f"{version.number}/{name}" for name in self.graph.nodes}
+        writes = Writes(session, step_run, version.digest)
         self.runs = {
-            name: NodeRun(node, scopes[name], Conversation(session, step_run, head, scopes[name]))
+            name: NodeRun(node, scopes[name], Conversation(session, step_run, head, scopes[name], writes))
             for name, node in self.graph.nodes.items()
         }
         self._ended: queue.SimpleQueue[NodeRun] = queue.SimpleQueue()
