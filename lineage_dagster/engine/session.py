@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from lineage_dagster.engine.artifacts.working_copies import WorkingCopies
@@ -54,6 +55,21 @@ class Session:
                 raise Stop("The run has ended.")
             self._loop = self._loop or BackgroundLoop()
         return self._loop
+
+    def watching_users_code(self, step_run: StepRun[Step]) -> AbstractContextManager[None]:
+        """Under a cap or in a replay, the step's Python may call a model only through us."""
+        step, settings = step_run.step, self.settings
+        if not (step.always_runs or step.contract.runs_user_code):
+            return nullcontext()
+        if settings.mode == "replay":
+            why = "this is a replay"
+        elif settings.is_capped:
+            why = "this run's cap could not hold"
+        else:
+            return nullcontext()
+        from lineage_dagster.engine.calls.own_clients import refusing_own_clients  # which loads HTTP
+
+        return refusing_own_clients(str(step_run.address), why, on_every_thread=step.always_runs)
 
     def recall(self, question: Question) -> Attempts:
         """The question's stored attempts, judged."""

@@ -31,6 +31,10 @@ class Settings:
     shares_caps_with: str | None = None
     """Runs that name the same thing here count against their caps together."""
 
+    @property
+    def is_capped(self) -> bool:
+        return self.budget_usd is not None or self.max_calls is not None
+
     @classmethod
     def resolve(cls, given: Mapping[str, object], default_root: Path | None) -> "Settings":
         """Each setting as given, else its `LINEAGE_*` variable in the shell or `.env`, else its default."""

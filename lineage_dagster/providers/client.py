@@ -64,6 +64,8 @@ class Client:
         while True:
             refused = self._refused_forms[settings.value.digest]
             body = api.body(await self.with_images(sent), forms[refused])
+            if self.model.dialect.takes_openais_options:
+                body |= settings.passed_on.fields
             outcome = await self._throttle.send(
                 call.request, partial(self._send_within_budget, call, api, body)
             )
@@ -105,7 +107,8 @@ class Client:
             connection = await self.connect()
             cost = None  # a request that gets no response may still be billed
             url = self._redirects.get(api.path) or f"{connection.url}/{api.path}"
-            content = await connection.send(url, self.model.seconds_for_a_reply, body)
+            headers = call.request.settings.passed_on.headers
+            content = await connection.send(url, self.model.seconds_for_a_reply, body, headers=headers)
             outcome = (
                 content
                 if isinstance(content, Failure)

@@ -13,6 +13,8 @@ from lineage_dagster.files.text import MEGABYTE
 
 _MOST_REPLY_BYTES = 32 * MEGABYTE
 _MOST_FILE_BYTES = 2048 * MEGABYTE
+SERVED_HOST = "lineage.invalid"
+"""Where `llm.client()` points. Its requests never leave the process."""
 
 
 class TooLarge(Exception):
@@ -38,6 +40,11 @@ def http_client(sdk: Any) -> httpx2.AsyncClient:
     hooks = {"request": [end_stage], "response": [_limit_error, end_stage]}
     client: httpx2.AsyncClient = kind(follow_redirects=False, verify=_trusted(), event_hooks=hooks)
     return client
+
+
+def is_ours(client: object, host: str) -> bool:
+    """Whether a request through this client is counted against the caps."""
+    return isinstance(client, _NoDefaults) or host == SERVED_HOST
 
 
 async def end_stage(_: object = None) -> None:

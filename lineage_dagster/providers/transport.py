@@ -5,6 +5,7 @@ import base64
 import itertools
 import ssl
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -66,14 +67,21 @@ class Connection:
         # Its six headers about this machine tell the provider nothing that it needs, and each costs CPU.
         self._client.platform_headers = dict
 
-    async def send(self, url: str, seconds: float, body: Any = None, files: Any = None) -> bytes | Failure:
+    async def send(
+        self,
+        url: str,
+        seconds: float,
+        body: Any = None,
+        files: Any = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes | Failure:
         """One POST, or without a body a GET. With files, the body is a form.
 
         Errors are returned, as exceptions would carry secrets into logs.
         """
         try:
             async with asyncio.timeout(seconds):
-                content = await body_of(await self._request(url, body, files))
+                content = await body_of(await self._request(url, body, files, headers))
             await end_stage()
             return content
         except TimeoutError:
@@ -81,8 +89,10 @@ class Connection:
                 texts.TIMED_OUT.format(seconds=seconds), "retry", texts.RAISE_TIMEOUT, timed_out=True
             )
         except self._sdk.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            return self.hiding_secrets(failures.from_status(status, error.body, headers, self.key_variable))
+            failure = failures.from_status(
+                error.status_code, error.body, error.response.headers, self.key_variable
+            )
+            return self.hiding_secrets(failure)
         except (self._sdk.APIConnectionError, *_NO_RESPONSE) as error:
             return self.hiding_secrets(_without_response(error))
 
@@ -94,9 +104,11 @@ class Connection:
         names = credentials.headers_to_withhold(model, self.url)
         return {name: needed.get(name.lower(), self._sdk.omit) for name in names}
 
-    def _request(self, url: str, body: Any, files: Any) -> Any:
+    def _request(self, url: str, body: Any, files: Any, headers: Mapping[str, str] | None) -> Any:
         """These skip the typed layer, which costs more CPU than all our own work on a row."""
         options = {**self._options, "idempotency_key": next(self._idempotency_keys)}
+        if headers:
+            options["headers"] = {**options["headers"], **headers}
         unread = {"cast_to": httpx2.Response, "stream": True, "options": options}
         if body is None:
             return self._client.get(url, **unread)

@@ -12,7 +12,7 @@ import re
 import sys
 import types
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -29,7 +29,13 @@ _READS_THE_OUTSIDE = frozenset({"open", "input", "eval", "exec", "globals", "__i
 _READS_THE_CLOCK = frozenset({"now", "utcnow", "today"})
 _LITERALS = (str, bytes, int, float, Decimal, range, dt.date, dt.time, dt.timedelta, type(None))
 # A short secret could be guessed from its digest, and differs between machines.
-_SECRET = re.compile(r"api.?key|(^|_)token$|secret|password|credential|authorization", re.IGNORECASE)
+_SECRET = re.compile(r"(api.?key|secret(key)?|password|credential|authorization)s?(?![a-z])|(^|_)token$")
+_MOST_WORDS_IN_A_SECRET = 2  # as in "Bearer abc"
+_HARMLESS_LIBRARIES = _SELF_CONTAINED_LIBRARIES | frozenset(
+    """asyncio base64 concurrent csv hashlib logging numpy pandas queue random thread threading time uuid
+    warnings""".split()  # noqa: SIM905
+)
+_PANDAS_OUTPUTS = re.compile(r"(to|read)_(sql|gbq|csv|excel|parquet|feather|pickle)")
 _PYDANTIC_NOISE = ("ref", "schema_ref", "metadata")  # these hold addresses in memory
 _MOST_OBJECTS = 1_000_000
 
@@ -50,9 +56,21 @@ def reads_of(code: Mapping[str, Any]) -> Reads:
     return Reads(digests, sorted(reader.unseen))
 
 
+def ways_out_of(function: Any, is_recorded: Callable[[Any], bool]) -> list[str]:
+    """The names through which a function could write or call something outside this process.
+
+    Args:
+        is_recorded: Tells what is not followed, because the engine decides whether it runs.
+    """
+    reader = _Reader({_package_of(function)}, is_recorded)
+    reader.read("function", function)
+    return sorted(reader.ways_out)
+
+
 class _Reader:
-    def __init__(self, own_packages: set[str]) -> None:
-        self._own_packages = own_packages
+    def __init__(self, own_packages: set[str], is_left_out: Callable[[Any], bool] = lambda _: False) -> None:
+        self._own_packages, self._is_left_out = own_packages, is_left_out
+        self.ways_out: set[str] = set()
         self.seen: defaultdict[str, set[str]] = defaultdict(set)
         self.unseen: set[str] = set()
         self._visited: dict[int, object] = {}  # holding each keeps its id from being used again
@@ -63,9 +81,10 @@ class _Reader:
             self.seen[name].add(digest("read", ascii(self._entry(name, name, thing))))
         except RecursionError:
             self.unseen.add(name)
+            self.ways_out.add(name)
 
     def _entry(self, name: str, key: object, thing: Any) -> Any:
-        if isinstance(thing, str | None) and _SECRET.search(str(key)):
+        if _is_a_secret(str(key), thing):
             self.unseen.add(name)
             return None
         return self._describe(name, thing)
@@ -77,6 +96,8 @@ class _Reader:
             raise RecursionError
         describe = functools.partial(self._describe, name)
         match thing:
+            case _ if self._is_left_out(thing):
+                return None
             case enum.Enum():
                 return [thing.name, describe(thing.value)]
             case _ if isinstance(thing, _LITERALS):
@@ -112,6 +133,11 @@ class _Reader:
             slots = {slot: getattr(thing, slot, None) for slot in getattr(thing, "__slots__", ())}
             return describe([type(thing), attributes or slots]) if self._is_first_visit(thing) else None
         self.unseen.add(name)
+        if (
+            _package_of(thing if is_code or inspect.ismodule(thing) else type(thing))
+            not in _HARMLESS_LIBRARIES
+        ):
+            self.ways_out.add(name)
         return None
 
     def _function(self, name: str, function: types.FunctionType) -> Any:
@@ -130,6 +156,9 @@ class _Reader:
                 self._read_global(first, function.__globals__[first], attributes)
             elif first in _READS_THE_OUTSIDE or first.startswith("import "):
                 self.unseen.add(first)
+                if first.removeprefix("import ").partition(".")[0] not in _HARMLESS_LIBRARIES:
+                    self.ways_out.add(first)
+        self.ways_out.update(filter(_PANDAS_OUTPUTS.match, function.__code__.co_names))
         # Its attributes hold, for one, what is registered with `functools.singledispatch`.
         return [
             source,
@@ -176,6 +205,12 @@ class _Reader:
         file = getattr(sys.modules.get(package), "__file__", None) or ""
         is_installed = package in sys.stdlib_module_names or "-packages" in file
         return package in self._own_packages or not is_installed
+
+
+def _is_a_secret(name: str, thing: Any) -> bool:
+    if not isinstance(thing, str | None) or len((thing or "").split()) > _MOST_WORDS_IN_A_SECRET:
+        return False
+    return bool(_SECRET.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
 def _package_of(code: Any) -> str:

@@ -28,6 +28,8 @@ class Dialect:
     on_tool_turns: Mapping[str, Any] = field(default_factory=dict)
     """Fields that it insists on getting back, with what stands in when another model wrote the turn."""
     on_tool_calls: Mapping[str, Any] = field(default_factory=dict)
+    takes_openais_options: bool = False
+    """Such as `store` and `user`, which other providers refuse."""
     has_batches: bool = False
 
     @property
@@ -40,8 +42,10 @@ class Dialect:
 
 
 DIALECTS = {
-    "chat": Dialect(has_batches=True),
-    "responses": Dialect(wire="responses", seed=None, shows_schema=True, has_batches=True),
+    "chat": Dialect(takes_openais_options=True, has_batches=True),
+    "responses": Dialect(
+        wire="responses", seed=None, shows_schema=True, takes_openais_options=True, has_batches=True
+    ),
     "anthropic": Dialect(
         wire="anthropic",
         url="https://api.anthropic.com",
@@ -82,7 +86,12 @@ DIALECTS = {
         price_list="groq",
         takes_schema_with_tools=False,
     ),
-    "openrouter": Dialect(url="https://openrouter.ai/api/v1", prefix="OPENROUTER", price_list="openrouter"),
+    "openrouter": Dialect(
+        url="https://openrouter.ai/api/v1",
+        prefix="OPENROUTER",
+        price_list="openrouter",
+        takes_openais_options=True,
+    ),
     "ollama": Dialect(url="http://localhost:11434/v1", prefix="OLLAMA", takes_schema_with_tools=False),
 }
 

@@ -18,6 +18,14 @@ _ROLES = ("system", "developer", "user", "assistant", "tool")
 _shared_text = lru_cache(maxsize=16)(Value.of)
 
 
+@dataclass(frozen=True)
+class PassedOn:
+    """What a user's own client sends along with a request. It is neither keyed nor stored."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
 class RequestSettings:
     """All of a request but its messages. A table's rows share one, and it is stored once."""
 
@@ -27,7 +35,9 @@ class RequestSettings:
         schema: dict[str, Any] | None = None,
         tools: Sequence[dict[str, Any]] = (),
         embeds: bool = False,
+        passed_on: PassedOn | None = None,
     ) -> None:
+        self.passed_on = passed_on or PassedOn()
         self.model, self.schema, self.tools, self.embeds = model, schema, list(tools), embeds
         record = {
             "provider": model.provider,
@@ -72,9 +82,11 @@ class Request:
         return Request(self.settings, [*self.messages, *messages], self.states)
 
     def sent_to(self, model: Model) -> "Request":
-        return Request(
-            RequestSettings(model, self.settings.schema, self.settings.tools), self.messages, self.states
-        )
+        own = self.settings
+        # A header may hold a secret for the first host.
+        passed_on = own.passed_on if model.url == own.model.url else PassedOn(own.passed_on.fields)
+        settings = RequestSettings(model, own.schema, own.tools, passed_on=passed_on)
+        return Request(settings, self.messages, self.states)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from lineage_dagster.errors import DefinitionError
@@ -11,6 +12,7 @@ from lineage_dagster.spec.template_sandbox import Row
 Validator = Callable[..., object]
 Checked = Row | list[Row] | None
 """What a value is checked against: its row, or the rows that it sums up."""
+is_validating = ContextVar("is_validating", default=False)
 
 
 class ValidatedRow(Row):
@@ -53,6 +55,14 @@ def row_parameter(validator: Validator, name: str) -> inspect.Parameter | None:
 
 
 def call(validator: Validator, value: Any, parameter: inspect.Parameter | None, row: Checked) -> object:
+    token = is_validating.set(True)
+    try:
+        return _called(validator, value, parameter, row)
+    finally:
+        is_validating.reset(token)
+
+
+def _called(validator: Validator, value: Any, parameter: inspect.Parameter | None, row: Checked) -> object:
     if parameter is None:
         return awaited(validator(value))
     own = list(map(ValidatedRow, row)) if isinstance(row, list) else ValidatedRow(row or {})

@@ -9,6 +9,7 @@ import lineage_dagster as ld
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.code_reads import reads_of
 from tests.support.processes import REPOSITORY, program, run
+from tests.support.ticker import Ticker
 from tests.support.tickets import calls_of
 from tests.support.workspace import states
 
@@ -130,6 +131,29 @@ def test_a_secret_leaves_no_digest():
 
     first, second = (reads_of({"f": reader(key, {"password": key})}) for key in ("one", "two"))
     assert first == second and first.unseen == ["api_key", "settings"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_seen"),
+    [
+        ("SECRETARY", "Ann", True),
+        ("PASSWORD_POLICY", "Use twelve letters or more.", True),
+        ("clientSecret", "abc", False),
+        ("PGPASSWORD", "abc", False),
+        ("API_KEY_2", "abc", False),
+        ("Authorization", "Bearer abc", False),
+    ],
+)
+def test_only_a_secret_is_taken_for_one(name, text, is_seen):
+    assert (reads_of({name: text}) != reads_of({name: text + "!"})) == is_seen
+
+
+def test_a_schedule_sees_a_new_secretary(work, server, instance):
+    code = "SECRETARY = {!r}\nletter = ld.function_asset(key='letter')(lambda: SECRETARY)\n"
+    work.define(code.format("Ann") + "defs = ld.definitions([letter])")
+    work.lineage("run")
+    work.define(code.format("Bo") + "defs = ld.definitions([letter])")
+    assert Ticker(instance, work.assets, ld.update_schedule("0 6 * * *"))() == [{"letter"}]
 
 
 def test_what_contains_itself_is_unseen():

@@ -60,8 +60,9 @@ class EditableMaker(JudgingMaker[S]):
         """`recall`, whatever is in conflict."""
 
     def make(self, states: States) -> MakerResult:
-        self._refuse(self.conflicts(states), states)
-        return self._make(states)
+        with self.session.watching_users_code(self.step_run):
+            self._refuse(self.conflicts(states), states)
+            return self._make(states)
 
     def recall(self, states: States) -> Recalled | None:
         if recalled := self._recall(states):

@@ -47,6 +47,7 @@ class Conversation:
         self.writers: set[Writer] = set()
         self.last_reply: Reply | None = None
         self.may_call = True
+        self.is_replay = session.settings.mode == "replay"
         self.lacks_an_answer = False
         """Set in a dry run that came to a call."""
         self.halted_by: LineageError | None = None

@@ -10,11 +10,17 @@ from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.request import Message
 from lineage_dagster.store.answers import Answered
 
-# These say how a request travels, or who sent it. They are neither keyed nor sent on.
-_NOT_ASKED = frozenset(
-    """model stream stream_options store metadata user safety_identifier prompt_cache_key
-    prompt_cache_retention prompt_cache_options service_tier""".split()  # noqa: SIM905
+# These say how a request travels, or who sent it, so they are no part of its key.
+_PASSED_ON = (
+    "store",
+    "metadata",
+    "user",
+    "safety_identifier",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "prompt_cache_options",
 )
+_NOT_ASKED = ("model", "stream", "stream_options", "service_tier", *_PASSED_ON)
 
 
 @dataclass
@@ -40,6 +46,10 @@ def parameters_in(
         for name, given in body.items()
         if given is not None and name not in (*_NOT_ASKED, *read, *refused)
     }
+
+
+def passed_on(body: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: body[name] for name in _PASSED_ON if body.get(name) is not None}
 
 
 def tool_in(given: Mapping[str, Any]) -> dict[str, Any]:

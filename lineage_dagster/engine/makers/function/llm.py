@@ -42,7 +42,7 @@ class LLM:
     ) -> None:
         self._conversation, self._model, self._reroll = conversation, model, reroll
         self._is_pure, self._warnings = is_pure, warnings
-        self._served = Served(conversation, model, reroll * _SAMPLES_PER_REROLL, warnings)
+        self._served = Served(conversation, model, reroll * _SAMPLES_PER_REROLL, is_pure, warnings)
 
     @overload
     def ask(self, prompt: Prompt, *, schema: None = None, **options: Any) -> str: ...

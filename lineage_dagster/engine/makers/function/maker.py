@@ -6,15 +6,18 @@ from lineage_dagster.engine.artifacts.reading import whole_table
 from lineage_dagster.engine.calls.recovery import NotStored
 from lineage_dagster.engine.makers.base import Estimate
 from lineage_dagster.engine.makers.function.llm import LLM
+from lineage_dagster.engine.makers.function.served import ToolsOfItsOwn
 from lineage_dagster.engine.makers.whole import WholeMaker
 from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.engine.tools.conversation import Conversation
-from lineage_dagster.errors import DataError
+from lineage_dagster.errors import DataError, ReplayMiss
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.awaiting import awaited
 from lineage_dagster.spec.contract import Rejected
+from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps.function import FunctionStep
 from lineage_dagster.spec.values.value import Value
+from lineage_dagster.wording import listed
 
 
 class FunctionMaker(WholeMaker[FunctionStep]):
@@ -25,6 +28,34 @@ class FunctionMaker(WholeMaker[FunctionStep]):
         return self.step.pure and all(given.is_settled for given in self.step_run.inputs.values())
 
     def generate(self, sample: int) -> MakerResult:
+        if self.session.settings.mode == "replay" and self.step.ways_out:
+            return self._as_stored(f"it uses {listed(self.step.ways_out)}")
+        try:
+            return self._run(sample)
+        except ToolsOfItsOwn:
+            return self._as_stored("it runs tools of its own")
+
+    def _as_stored(self, why: str) -> MakerResult:
+        """The version that was made from the same code and inputs, for a replay that may not run it."""
+        basis, instruction = self.basis("")[0].digest, self.step_run.instruction
+        alike = (
+            version
+            for version in self.session.store.versions.history(self.address)
+            if version.basis == basis and not version.edit and self.reads(version) in ("", self.reads())
+        )
+        version = None if instruction and instruction.reroll else next(alike, None)
+        if version is None:
+            raise ReplayMiss(
+                f"Replay does not run a function that could write or call out ({why}; "
+                "give it pure=True if it only computes), and found no stored version"
+            )
+        self.step_run.meter.save(worth := Spend.from_record(version.worth))
+        entries = [entry for entry in self.content.trail(version) if entry.kind != "accept"]
+        return MakerResult(
+            self.content.value(version.value), entries=entries, worth=worth, author=version.author
+        )
+
+    def _run(self, sample: int) -> MakerResult:
         step, inputs = self.step, self.step_run.inputs
         conversation = Conversation(self.session, self.step_run, self.head)
         provided = {

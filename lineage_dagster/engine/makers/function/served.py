@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from lineage_dagster.engine.tools.conversation import Conversation
-from lineage_dagster.errors import DataError, NoAnswer, UsageError
+from lineage_dagster.errors import DataError, NoAnswer, ReplayMiss, UsageError
 from lineage_dagster.providers.served import chat, embeddings, responses
-from lineage_dagster.providers.served.base import Asked, call_id
+from lineage_dagster.providers.served.base import Asked, call_id, passed_on
 from lineage_dagster.spec.contract import Contract
 from lineage_dagster.spec.dialects import DIALECTS
 from lineage_dagster.spec.hashing import normalised
 from lineage_dagster.spec.model import Model
-from lineage_dagster.spec.request import Request, RequestSettings, canonical_messages, characters_in
+from lineage_dagster.spec.request import PassedOn, Request, RequestSettings, canonical_messages, characters_in
 from lineage_dagster.spec.template_limits import MAX_PROMPT_CHARACTERS, TOO_LONG
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.answers import Answered
@@ -25,6 +25,10 @@ _RACE = (
     "Several threads or tasks sent the very same request. They get its answers in order of arrival, so the "
     "result can differ between runs and fail a replay. Give each its own seed=, or ask once with n=."
 )
+
+
+class ToolsOfItsOwn(ReplayMiss):
+    """In a replay, a stored reply would make the script run a tool that we cannot hold back."""
 
 
 def model_named(name: str, own: Model | None) -> Model:
@@ -40,10 +44,15 @@ def model_named(name: str, own: Model | None) -> Model:
 
 class Served:
     def __init__(
-        self, conversation: Conversation, model: Model | None, first_sample: int, warnings: list[str]
+        self,
+        conversation: Conversation,
+        model: Model | None,
+        first_sample: int,
+        is_pure: bool,
+        warnings: list[str],
     ) -> None:
         self.conversation, self._model, self._first_sample = conversation, model, first_sample
-        self._warnings = warnings
+        self._is_pure, self._warnings = is_pure, warnings
         self._first_asker: dict[str, object] = {}
         self._times_asked = Counter[str]()
         self._states: dict[str, Any] = {}
@@ -55,7 +64,9 @@ class Served:
     def serves(self, path: str) -> bool:
         return path in _ENDPOINTS
 
-    def answer(self, path: str, body: dict[str, Any], asker: object) -> dict[str, Any] | str:
+    def answer(
+        self, path: str, body: dict[str, Any], headers: dict[str, str], asker: object
+    ) -> dict[str, Any] | str:
         """The response, or the text of its stream. The asker is a thread or a task."""
         endpoint = _ENDPOINTS[path]
         if previous := body.get("previous_response_id"):
@@ -64,9 +75,8 @@ class Served:
             body = body | {"input": [*self._histories[previous], *responses.items_in(body)]}
         try:
             asked = endpoint.asked(body)
-            request = self._request(
-                asked, self._model_for(path, body, asked.parameters), endpoint is embeddings
-            )
+            model = self._model_for(path, body, asked.parameters)
+            request = self._request(asked, model, endpoint is embeddings, PassedOn(passed_on(body), headers))
         except (LookupError, TypeError, AttributeError) as error:
             raise UsageError(
                 f"This request to /{path} cannot be read ({type(error).__name__}: {error})."
@@ -94,7 +104,7 @@ class Served:
             model, **named, params=given, api=api, service_tier=body.get("service_tier") or model.service_tier
         )
 
-    def _request(self, asked: Asked, model: Model, embeds: bool) -> Request:
+    def _request(self, asked: Asked, model: Model, embeds: bool, options: PassedOn) -> Request:
         messages = canonical_messages(asked.messages)
         if not embeds and characters_in(messages) > MAX_PROMPT_CHARACTERS:
             raise DataError(TOO_LONG)
@@ -103,7 +113,7 @@ class Served:
             position: self._states.get(f"{made[0]['id']} of {len(made)}") for position, made in calls if made
         }
         return Request(
-            RequestSettings(model, normalised(asked.schema), asked.tools, embeds), messages, states
+            RequestSettings(model, normalised(asked.schema), asked.tools, embeds, options), messages, states
         )
 
     def _answered(self, request: Request) -> Answered:
@@ -119,6 +129,8 @@ class Served:
             with self._lock:  # the script's own retry is for this very sample, which a later run then finds
                 self._times_asked[request.digest] -= 1
             raise
+        if self.conversation.is_replay and answered.reply.tool_calls and not self._is_pure:
+            raise ToolsOfItsOwn
         self._states[f"{call_id(answered, 0)} of {len(answered.reply.tool_calls)}"] = answered.reply.state
         return answered
 
