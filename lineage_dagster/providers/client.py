@@ -2,27 +2,30 @@
 
 import asyncio
 import random
+import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from lineage_dagster.errors import NoAnswer, Stop
 from lineage_dagster.providers import prices
 from lineage_dagster.providers.apis.base import Api, Completion
 from lineage_dagster.providers.apis.registry import api_for
+from lineage_dagster.providers.apis.schema_forms import SchemaForm
 from lineage_dagster.providers.budget import Budget
 from lineage_dagster.providers.completions import completion_in, noticing_a_cut, parsed_json
 from lineage_dagster.providers.credentials import origin_of
 from lineage_dagster.providers.failures import Failure
 from lineage_dagster.providers.images import with_bytes
+from lineage_dagster.providers.reply_limit import ReplyLimits, Tries, limit_to_send
 from lineage_dagster.providers.throttle import MOST_PAUSED_SECONDS, Throttle
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.model import Model
-from lineage_dagster.spec.request import Call
+from lineage_dagster.spec.request import Call, Request
 from lineage_dagster.spec.values.image import images_in
 from lineage_dagster.store.content import Content
 
@@ -34,12 +37,46 @@ MOST_SENDS_WHEN_UNREACHABLE = 3
 MOST_SENDS_THAT_TIME_OUT = 2  # each may be billed
 _MOST_SAMPLES = _MOST_REDIRECTS = 3
 _REQUESTS_TIMED_OUT_TO_STOP = 3
+_MOST_LIKE_REFUSALS = 2
 FIRST_BACKOFF_SECONDS = 0.25
 LONGEST_BACKOFF_SECONDS = 8
 
 
 class Unreachable(NoAnswer):
     """No connection could be made, so other requests to this endpoint will fare no better."""
+
+
+class RefusesAll(NoAnswer):
+    """The endpoint has refused several requests in the same words, so the cause lies in none of them."""
+
+
+class Exchange(NamedTuple):
+    completion: Completion
+    seed: int | None
+    reply_limit: int | None
+    """The one that a dollar cap sent."""
+
+
+@dataclass
+class _Sending:
+    """One send. Its body waits for the cap, which may add a limit."""
+
+    request: Request
+    call: Call
+    """With its images' bytes."""
+    api: Api
+    form: SchemaForm
+    tries: Tries
+    seed: int | None = None
+    limit: int | None = None
+
+    def body(self, limit: int | None) -> dict[str, Any]:
+        settings = self.request.settings
+        body = self.api.body(replace(self.call, reply_limit=limit) if limit else self.call, self.form)
+        self.seed, self.limit = body.get(settings.model.dialect.seed or ""), limit
+        return (
+            body | dict(settings.passed_on.fields) if settings.model.dialect.takes_openais_options else body
+        )
 
 
 class Client:
@@ -53,25 +90,33 @@ class Client:
         """For each settings' digest, how many forms of its schema the endpoint has refused."""
         self._redirects: dict[str, str] = {}
         self._timed_out_in_a_row = 0
+        self._refusals: Counter[str] = Counter()
+        """By their wording, since the last reply."""
+        self.reply_limits = ReplyLimits(model)
 
-    async def complete(self, call: Call, on_timeout: Callable[[], None]) -> tuple[Completion, int | None]:
-        """With the seed that was sent.
+    async def complete(
+        self, call: Call, on_timeout: Callable[[], None], on_cut: Callable[[Exchange], Awaitable[object]]
+    ) -> Exchange:
+        """Raises `NoAnswer` if this request gets no reply, and `Stop` if none will.
 
-        Raises `NoAnswer` if this request gets no reply, and `Stop` if none will.
+        Args:
+            on_cut: Takes each reply that was paid for, and that a dollar cap's own limit cut off.
         """
         settings, tried, sent = call.request.settings, Counter[str](), call
         api, forms = api_for(settings)
+        tries = self.reply_limits.first_try()
         while True:
             refused = self._refused_forms[settings.value.digest]
-            body = api.body(await self.with_images(sent), forms[refused])
-            if self.model.dialect.takes_openais_options:
-                body |= settings.passed_on.fields
-            outcome = await self._throttle.send(
-                call.request, partial(self._send_within_budget, call, api, body)
-            )
+            sending = _Sending(call.request, await self.with_images(sent), api, forms[refused], tries)
+            outcome = await self._throttle.send(call.request, partial(self._send_within_budget, sending))
+            if self.reply_limits.needs_another_send(call.request, sending.limit, outcome, tries):
+                if isinstance(outcome, Completion):
+                    await on_cut(Exchange(outcome, sending.seed, sending.limit))
+                continue
             if isinstance(outcome, Completion):
                 self._timed_out_in_a_row = 0
-                return noticing_a_cut(outcome, call.request), body.get(self.model.dialect.seed or "")
+                self._refusals.clear()
+                return Exchange(noticing_a_cut(outcome, call.request), sending.seed, sending.limit)
             tried.update([outcome.action, *["timed out"] * outcome.timed_out])
             if outcome.timed_out:
                 on_timeout()
@@ -98,16 +143,31 @@ class Client:
         if self._connection:
             await self._connection.close()
 
-    async def _send_within_budget(self, call: Call, api: Api, body: dict[str, Any]) -> Completion | Failure:
+    def refusal(self, failure: Failure) -> NoAnswer:
+        """The error for a request that the endpoint will not take. Raises `Stop` if it will take none."""
+        said = f"{self.name} {failure.cause}. {failure.fix}"
+        if failure.action == "stop":
+            raise self._stop(said)
+        if failure.is_about_this_request:
+            return NoAnswer(said)
+        self._refusals[wording := re.sub(r"\S*\d\S*", "", failure.cause)] += 1
+        return RefusesAll(said) if self._refusals[wording] > _MOST_LIKE_REFUSALS else NoAnswer(said)
+
+    async def _send_within_budget(self, sending: _Sending) -> Completion | Failure:
         if self._stopped:
             raise Stop(self._stopped)
-        reserved = await self._budget.reserve([call.request])  # first, as a cap of 0 needs no key
+        request, api = sending.request, sending.api
+        # First, as a cap of 0 needs no key.
+        reserved, reply_tokens = await self._budget.reserve(
+            [request], partial(self.reply_limits.range_for, sending.tries)
+        )
         cost: Decimal | None = Decimal(0)
         try:
             connection = await self.connect()
+            body = sending.body(limit_to_send(reply_tokens, sending.tries))
             cost = None  # a request that gets no response may still be billed
             url = self._redirects.get(api.path) or f"{connection.url}/{api.path}"
-            headers = call.request.settings.passed_on.headers
+            headers = request.settings.passed_on.headers
             content = await connection.send(url, self.model.seconds_for_a_reply, body, headers=headers)
             outcome = (
                 content
@@ -142,10 +202,8 @@ class Client:
             raise self._stop(
                 f"{problem}. It takes no requests for over {MOST_PAUSED_SECONDS // 60} minutes. {failure.fix}"
             )
-        if failure.action == "stop":
-            raise self._stop(f"{problem}. {failure.fix}")
         if failure.action != "retry":
-            raise NoAnswer(f"{problem}. {failure.fix}")
+            raise self.refusal(failure)
         if failure.unreachable and sends >= MOST_SENDS_WHEN_UNREACHABLE:
             raise Unreachable(f"{problem}. {failure.fix}")
         if tried["timed out"] >= MOST_SENDS_THAT_TIME_OUT:

@@ -15,6 +15,22 @@ from lineage_dagster.spec import frozen_texts as texts
 _OUT_OF_MONEY = re.compile(
     r"insufficient_quota|billing_hard_limit_reached|billing_not_active|billing_error|credit balance"
 )
+# A 429 uses such words for a limit that passes within the minute.
+_OVER_A_LIMIT = re.compile(
+    r"billing|quota|(usage|spend(ing)?|budget).limit|budget.(has been )?exceeded|exceeded.budget"
+    r"|insufficient.(credits|balance|funds)|blocked_api_access"
+)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|expired).api.?key|api.?key.(is )?(not valid|invalid|expired)|authentication_error"
+    r"|(organization|account).{0,20}(disabled|deactivated|restricted|suspended)"
+)
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|decommissioned|invalid.model|not a valid model|model not exist|deploymentnotfound"
+)
+_ABOUT_THIS_REQUEST = re.compile(
+    r"context.(length|window|size)|too (long|large)|token count|moderation|flagged|content.(filter|policy)"
+    r"|invalid_prompt|image"
+)
 _MODERATED = re.compile(r"moderation|flagged")
 _BAD_SAMPLE = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
 _ABOUT_THE_SCHEMA = re.compile(
@@ -42,6 +58,8 @@ class Failure:
     location: str = ""
     unreachable: bool = False
     timed_out: bool = False
+    is_about_this_request: bool = False
+    """The cause is known to lie in this request's own text, so that others may fare better."""
 
 
 def from_status(status: int, body: Any, headers: Mapping[str, str], key_variable: str | None) -> Failure:
@@ -50,15 +68,21 @@ def from_status(status: int, body: Any, headers: Mapping[str, str], key_variable
         details = details["error"]
     message = details.get("message") if isinstance(details, Mapping) else None
     cause = texts.ANSWERED.format(status=status, said=" ".join(str(message or body or "no message").split()))
-    failure, said = partial(Failure, cause, status=status), str(details)[:10_000].lower()
+    if isinstance(details, Mapping):  # Groq adds the model's own text, which may hold any words
+        details = {name: given for name, given in details.items() if name != "failed_generation"}
+    said = str(details)[:10_000].lower()
+    is_own = bool(_ABOUT_THIS_REQUEST.search(said) or _BAD_SAMPLE.search(said))
+    failure = partial(Failure, cause, status=status, is_about_this_request=is_own)
     if status == 407:
         return failure("stop", f"That is a proxy, which wants a login. {CHECK_PROXY}")
     if status == 403 and _MODERATED.search(said):
         return failure("give_up", texts.CHECK_REQUEST)
-    if status in (401, 403):
+    if status in (401, 403) or (status in (400, 422) and _BAD_KEY.search(said)):
         return failure("stop", _fix_for_a_key(key_variable))
-    if status == 402 or _OUT_OF_MONEY.search(said):
-        return failure("stop", "The account is out of quota: add credit, then run again.")
+    if status == 402 or _OUT_OF_MONEY.search(said) or (status in (400, 422) and _OVER_A_LIMIT.search(said)):
+        return failure("stop", "The account is out of quota: add credit or raise its limit, then run again.")
+    if (status in (404, 410) and not is_own) or (status in (400, 422) and _NO_SUCH_MODEL.search(said)):
+        return failure("stop", f"{texts.CHECK_NAME} The model may have been retired.")
     if status == 429 and "request too large" in said:
         return failure("give_up", texts.CHECK_REQUEST)
     if status in (408, 409, 429) or status >= 500:

@@ -53,8 +53,8 @@ def most_in_request(request: Request) -> int:
     return text + states + shown_schema + image_tokens(request, is_bound=True)
 
 
-def most_in_reply(model: Model) -> int:
-    """The model's own limit if it has one, else a guess."""
+def reply_limit(model: Model) -> int | None:
+    """The limit that is sent with each of this model's requests."""
     limit = (
         model.max_tokens
         or model.parameters.get("max_completion_tokens")
@@ -62,7 +62,13 @@ def most_in_reply(model: Model) -> int:
     )
     if limit or model.dialect.wire == "anthropic":
         return int(limit or ANTHROPIC_MAX_TOKENS)
-    return REASONING_TOKENS_WITHOUT_A_LIMIT if model.reasons else REPLY_TOKENS_WITHOUT_A_LIMIT
+    return None
+
+
+def most_in_reply(model: Model) -> int:
+    """The model's own limit if it has one, else a guess."""
+    guess = REASONING_TOKENS_WITHOUT_A_LIMIT if model.reasons else REPLY_TOKENS_WITHOUT_A_LIMIT
+    return reply_limit(model) or guess
 
 
 def was_cut(request: Request, read: int) -> bool:

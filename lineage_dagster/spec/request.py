@@ -100,11 +100,18 @@ class Call:
     """For a fallback, the request that it replaces: it is reused only where that one failed."""
     shared: str | None = None
     """In a table, the start that all rows' prompts have in common. It is a hint for the provider's cache."""
+    reply_limit: int | None = None
+    """The `max_tokens` that a dollar cap sends, outside the key."""
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
         key = call_key(self.request.digest, self.sample, self.attempt, self.stands_in_for)
         object.__setattr__(self, "key", key)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        own = self.request.settings.model.parameters
+        return {**own, "max_tokens": self.reply_limit} if self.reply_limit else own
 
     @property
     def seed(self) -> int | None:

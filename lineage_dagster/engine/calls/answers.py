@@ -10,7 +10,7 @@ from lineage_dagster.engine.calls.meter import Meter
 from lineage_dagster.engine.calls.sent import Sent
 from lineage_dagster.errors import NoAnswer, Stop, StoreAway
 from lineage_dagster.providers.budget import Budget
-from lineage_dagster.providers.client import Client
+from lineage_dagster.providers.client import Client, Exchange
 from lineage_dagster.providers.throttle import Throttle
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call
@@ -130,13 +130,18 @@ class AnswerSource:
         if not found:
             raise ClaimedElsewhere
         model = call.request.settings.model
-        completion, seed = await self.client(model).complete(
-            call, lambda: meter.pay(model.name, _MAY_BE_BILLED)
+        exchange = await self.client(model).complete(
+            call, lambda: meter.pay(model.name, _MAY_BE_BILLED), partial(self._commit, call, meter)
         )
-        answer = Sent.of(call, seed, completion.usage).answered(model, completion, self._run)
+        return await self._commit(call, meter, exchange), True
+
+    async def _commit(self, call: Call, meter: Meter, exchange: Exchange) -> Answered:
+        completion, seed, reply_limit = exchange
+        sent = Sent.of(call, seed, reply_limit, completion.usage)
+        answer = sent.answered(call.request.settings.model, completion, self._run)
         meter.pay(answer.model, answer.spend)
         try:
-            return await self._commits.submit(NewAnswer(call.request.values, answer, completion.reply)), True
+            return await self._commits.submit(NewAnswer(call.request.values, answer, completion.reply))
         except StoreAway as error:
             self._has_lost_answers = True
             raise StoreAway(

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from lineage_dagster.engine.calls.answers import AnswerSource, CallResult
@@ -20,6 +21,7 @@ from lineage_dagster.providers.apis.registry import api_at_path, api_for
 from lineage_dagster.providers.batches import CREATE_SECONDS, BatchError, Batches, Status, batches_of
 from lineage_dagster.providers.completions import completion_in
 from lineage_dagster.providers.failures import Failure
+from lineage_dagster.providers.reply_limit import limit_to_send
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call
@@ -66,6 +68,7 @@ class BatchCalls:
         self._most_at_once: int | None = None
         """Set once the provider's queue has proved too small for them all."""
         self._setbacks = 0
+        self._tries = self._client.reply_limits.first_try()
 
     async def results(self, calls: Iterable[Call], may_send: bool) -> dict[str, CallResult]:
         """By key. Without `may_send`, only for those that already wait in a batch, and come back from it."""
@@ -134,20 +137,27 @@ class BatchCalls:
         nonce, settings, limits = uuid.uuid4().hex, calls[0].request.settings, batches_of(self._model)
         api, forms = api_for(settings)
         bodies, size = dict[str, dict[str, Any]](), 0
-        for call in calls[: limits.most_requests]:
+
+        async def body_of(call: Call) -> dict[str, Any]:
             form = forms[min(self._refused_forms[call.key], len(forms) - 1)]
             body = api.body(await self._client.with_images(call), form)
             body.pop("service_tier", None)
+            return body
+
+        for call in calls[: limits.most_requests]:
+            body = await body_of(call)
             if (size := size + len(json.dumps(body)) + 200) > limits.most_bytes and bodies:
                 break
             bodies[call.key] = body
-        calls = calls[: len(bodies)]
-        sent = [Sent.of(call, bodies[call.key].get("seed")) for call in calls]
-        listed = Value.from_bytes("table", table_bytes(list(Sent._fields), sent, {}))
-        reserved, is_claimed = (
-            await self._budget.reserve([call.request for call in calls], is_batch=True),
-            False,
+        calls, is_claimed = calls[: len(bodies)], False
+        reply_tokens = partial(self._client.reply_limits.range_for, self._tries, is_batch=True)
+        reserved, room = await self._budget.reserve(
+            [call.request for call in calls], reply_tokens, is_batch=True
         )
+        if limit := limit_to_send(room, self._tries):
+            bodies = {call.key: await body_of(replace(call, reply_limit=limit)) for call in calls}
+        sent = [Sent.of(call, bodies[call.key].get("seed"), limit) for call in calls]
+        listed = Value.from_bytes("table", table_bytes(list(Sent._fields), sent, {}))
         try:
             remote = await self._remote()
             creation = await remote.prepare(api.path, bodies, nonce)
@@ -217,22 +227,26 @@ class BatchCalls:
         self, batch: Batch, status: Status, sent: list[Sent], results: Mapping[str, Any]
     ) -> bool:
         api, connection, answers = api_at_path(self._model, batch.path), await self._client.connect(), []
+        unanswered: dict[str, Failure | None] = {}
         for call in sent:
             result = results.get(call.key)
             if not isinstance(result, Failure | None):
                 result = completion_in(api, result, b"", connection.key_variable)
+            is_our_limits_doing = self._is_our_limits_doing(call, result)
             if isinstance(result, Completion):
                 completion = replace(result, usage=result.usage and replace(result.usage, is_batch=True))
                 # Dated as the batch is, so that two runs which both collect it store the same records.
                 answer = call.answered(self._model, completion, batch.run, created=batch.created)
                 answers.append(NewAnswer((), answer, completion.reply))
-            elif not status.is_over_quota:
-                self._note_unanswered(call.key, result and connection.hiding_secrets(result))
+            elif not (status.is_over_quota or is_our_limits_doing):
+                unanswered[call.key] = result and connection.hiding_secrets(result)
         for some in slices(answers, 5000):
             await asyncio.to_thread(self._store.answers.add, some)
         await self._close(
             batch, [new.answer for new in answers], sum(results.get(call.key) is None for call in sent)
         )
+        for key, failure in unanswered.items():
+            self._note_unanswered(key, failure)
         if status.is_over_quota:
             self._most_at_once = max(batch.size // 2, 1)
             raise BatchError(Failure(f"has no room in its batch queue: {status.problem}", "pause"))
@@ -244,12 +258,19 @@ class BatchCalls:
         self._setbacks = 0
         return True
 
+    def _is_our_limits_doing(self, sent: Sent, result: Completion | Failure | None) -> bool:
+        """Then it is sent again, with another limit."""
+        if result is None or sent.key not in self._calls:
+            return False
+        request = self._calls[sent.key].request
+        return self._client.reply_limits.needs_another_send(request, sent.reply_limit, result, self._tries)
+
     def _note_unanswered(self, key: str, failure: Failure | None) -> None:
         """It is sent again, as the same attempt, unless that cannot help."""
         self._submissions[key] += 1
         self._refused_forms[key] += bool(failure and failure.action == "loosen")
-        if failure and failure.action in ("give_up", "stop"):
-            self._errors[key] = NoAnswer(f"{self._client.name} {failure.cause}. {failure.fix}")
+        if failure and failure.action in ("give_up", "stop") and key in self._calls:
+            self._errors[key] = self._client.refusal(failure)
         elif self._submissions[key] >= _MOST_SUBMISSIONS:
             cause = failure.cause if failure else texts.LEFT_IN_BATCH
             self._errors[key] = NoAnswer(f"{self._client.name} {cause}. {texts.TRY_LATER}")

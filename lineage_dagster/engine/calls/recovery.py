@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lineage_dagster.engine.calls.answers import CallResult
-from lineage_dagster.errors import BrokenContract, NoAnswer
+from lineage_dagster.errors import BrokenContract, NoAnswer, Stop
+from lineage_dagster.providers.client import RefusesAll
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.recovery import Recovery
@@ -125,6 +126,11 @@ class Attempts:
             yield self._next(self._repair, "repair")
             if self.value is not None:
                 return
+        if recovery.fallback and isinstance(self._last_error, RefusesAll):
+            raise Stop(
+                f"{self._last_error} It refuses request after request, so they do not go to "
+                f"the fallback {recovery.fallback.name}."
+            )
         if recovery.fallback:
             yield self._next(question.request.sent_to(recovery.fallback), "fallback")
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 from lineage_dagster.providers import prices, tokens
 from lineage_dagster.providers.apis.base import Completion
 from lineage_dagster.providers.prices import Usage
+from lineage_dagster.providers.reply_limit import was_cut_by
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call, call_key
 from lineage_dagster.store.records import Answer
@@ -19,11 +20,15 @@ class Sent(NamedTuple):
     stands_in_for: str
     seed: int | None
     estimated_tokens: int
+    reply_limit: int | None = None
+    """The one that a dollar cap sent."""
 
     @classmethod
-    def of(cls, call: Call, seed: int | None, usage: Usage | None = None) -> Self:
+    def of(cls, call: Call, seed: int | None, reply_limit: int | None, usage: Usage | None = None) -> Self:
         estimate = usage.prompt if usage else tokens.estimate_request(call.request)
-        return cls(call.request.digest, call.sample, call.attempt, call.stands_in_for, seed, estimate)
+        return cls(
+            call.request.digest, call.sample, call.attempt, call.stands_in_for, seed, estimate, reply_limit
+        )
 
     @property
     def key(self) -> str:
@@ -32,11 +37,13 @@ class Sent(NamedTuple):
     def answered(self, model: Model, completion: Completion, run: str, **fields: Any) -> Answer:
         usage = completion.usage or Usage(self.estimated_tokens, tokens.estimate_text(completion.reply.text))
         usd = prices.cost(model, usage) if completion.usage or prices.is_free(model) else None
+        # A reply that our own limit cut off is kept, under a key that no request looks up.
+        is_ours = self.reply_limit and was_cut_by(self.reply_limit, completion)
         return Answer(
             request=self.request,
             sample=self.sample,
             attempt=self.attempt,
-            stands_in_for=self.stands_in_for,
+            stands_in_for=f"cut at {self.reply_limit}" if is_ours else self.stands_in_for,
             reply=completion.reply.value.digest,
             model=model.name,
             served_model=completion.served_model,

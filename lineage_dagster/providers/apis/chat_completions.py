@@ -33,7 +33,7 @@ class ChatCompletions:
             "model": model.name,
             "messages": [self._message(*turn) for turn in messages],
             **options,
-            **model.parameters,
+            **call.parameters,
         }
         if body.pop("seed", None) is not None and self._dialect.seed:
             body[self._dialect.seed] = call.seed

@@ -29,7 +29,7 @@ class Responses:
             "model": model.name,
             "input": list(_items(messages)),
             **options,
-            **model.parameters,
+            **call.parameters,
             "store": False,
         }
         body.pop("seed", None)

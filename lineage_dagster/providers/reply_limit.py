@@ -1,0 +1,100 @@
+"""The token limit that a dollar cap sends with a request that has none. It is no part of any key."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lineage_dagster.providers import tokens
+from lineage_dagster.providers.apis.base import Completion
+from lineage_dagster.providers.failures import Failure
+from lineage_dagster.spec.model import Model
+from lineage_dagster.spec.request import Request
+
+_LONGEST_REPLY = 128_000
+_HEADROOM = 4
+"""How many times the longest reply so far the next one may be."""
+_NAMES_THE_LIMIT = re.compile(r"max_(completion_|output_)?tokens|context (length|window|size)", re.IGNORECASE)
+_TOO_LARGE = re.compile(r"too large|at most|maximum|exceed|less than|greater than|range|<=", re.IGNORECASE)
+
+
+class TokenRange(NamedTuple):
+    least: int
+    wanted: int
+
+
+@dataclass
+class Tries:
+    """What the earlier sends of one request have shown."""
+
+    cut_at: int = 0
+    models_own: int | None = None
+    """A number of tokens that the endpoint has said its reply cannot reach."""
+    refused: set[int] = field(default_factory=set)
+    """The limits that it has called too large."""
+
+
+class ReplyLimits:
+    """For one model in one run. A lower limit lets more calls be in flight, and a cut reply is paid twice."""
+
+    def __init__(self, model: Model) -> None:
+        self._usual = tokens.most_in_reply(model)
+        self._longest: int | None = None
+        self._models_own: int | None = None
+
+    def first_try(self) -> Tries:
+        return Tries(models_own=self._models_own)
+
+    def range_for(self, tries: Tries, is_batch: bool = False) -> TokenRange:
+        least = max(self._usual, self._longest or 0, 2 * tries.cut_at)
+        if is_batch:  # where a limit that is too high is refused only hours later
+            wanted = max(min(16 * self._usual, _LONGEST_REPLY // 2), least)
+        elif self._longest is None or tries.cut_at:
+            wanted = max(_LONGEST_REPLY, least)
+        else:
+            wanted = max(min(_HEADROOM * least, _LONGEST_REPLY), least)
+        if tries.refused:  # so that no limit need be sent, if the cap has that much room
+            wanted = tries.models_own or wanted
+            least = wanted if tries.cut_at else least
+        return TokenRange(*(min(number, tries.models_own or number) for number in (least, wanted)))
+
+    def needs_another_send(
+        self, request: Request, limit: int | None, outcome: Completion | Failure, tries: Tries
+    ) -> bool:
+        """Whether this outcome is the doing of our limit, and so no answer to the request as it is."""
+        if isinstance(outcome, Failure):
+            return bool(limit and _take_refusal(request, limit, outcome, tries))
+        self._longest = max(self._longest or 0, outcome.usage.completion if outcome.usage else 0)
+        if limit is None:
+            self._models_own = tries.models_own
+        elif was_cut_by(limit, outcome):
+            tries.cut_at = limit
+            return True
+        return False
+
+
+def has_no_limit(request: Request) -> bool:
+    return not request.settings.embeds and tokens.reply_limit(request.settings.model) is None
+
+
+def limit_to_send(reserved: int | None, tries: Tries) -> int | None:
+    """None where the model's own limit is within what is reserved."""
+    if reserved is None or (tries.models_own and reserved >= tries.models_own):
+        return None
+    return min([reserved, *(limit // 2 for limit in tries.refused)]) or None
+
+
+def was_cut_by(limit: int, completion: Completion) -> bool:
+    """A reply that ends far short of our limit has met the model's own."""
+    written = completion.usage.completion if completion.usage else limit
+    return completion.reply.ending == "cut off" and written >= 0.9 * limit
+
+
+def _take_refusal(request: Request, limit: int, failure: Failure, tries: Tries) -> bool:
+    is_too_large = _NAMES_THE_LIMIT.search(failure.cause) and _TOO_LARGE.search(failure.cause)
+    if failure.status not in (400, 422) or not is_too_large:
+        return False
+    # A shorter prompt would leave more of the context for the reply.
+    own = limit + (tokens.most_in_request(request) if "context" in failure.cause.lower() else 0)
+    tries.models_own = min(own, tries.models_own or own)
+    tries.refused.add(limit)
+    return True
