@@ -65,8 +65,14 @@ def stopping_quietly() -> Iterator[None]:
     ]  # not under nohup
     for number in taken:
         signal.signal(number, interrupt)
+    # A shell starts a background job deaf to SIGINT, and Dagster gives SIGTERM the handler of SIGINT.
+    is_deaf = is_main and signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    if is_deaf:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+        if is_deaf:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)

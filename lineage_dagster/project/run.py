@@ -20,6 +20,7 @@ from lineage_dagster.engine.plan.explainer import reasons
 from lineage_dagster.engine.plan.planned_step import State
 from lineage_dagster.errors import DefinitionError, StoreError
 from lineage_dagster.project.events import Listener, Relay, StepReport
+from lineage_dagster.project.signals import never_missing_a_stop
 from lineage_dagster.spec.address import Address
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _execute(
         ops = {
             name: {"config": configs[own[0].asset]} for name, own in steps.items() if own[0].asset in configs
         }
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), never_missing_a_stop():
             job.execute_in_process(
                 instance=project.instance,
                 run_id=run_id,
