@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,13 @@ from pydantic import Field
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.dynamic_partitions import adopt_partitions
 from lineage_dagster.assets.execution.run_session import RunSession
-from lineage_dagster.assets.run_tags import SHARED_CAPS_TAG, TAG_PREFIX, is_from_command, shares_caps_with
+from lineage_dagster.assets.run_tags import (
+    SHARED_CAPS_TAG,
+    TAG_PREFIX,
+    is_from_command,
+    is_unattended,
+    shares_caps_with,
+)
 from lineage_dagster.assets.user_location import caller_folder
 from lineage_dagster.engine.collector import collecting_rarely
 from lineage_dagster.engine.settings import Settings, find_root
@@ -40,6 +47,7 @@ class LineageResource(dg.ConfigurableResource[RunSession]):
     mode: str | None = Field(None, description="`auto`, or `replay` to forbid outside calls.")
     budget_usd: float | None = Field(None, description="The most dollars that one run may spend.")
     max_calls: int | None = Field(None, description="The most requests that one run may send.")
+    previews: bool | None = Field(None, description="Whether results are shown in Dagster's event log.")
     defined_in: str | None = Field(None, description="Where the search for a default root starts.")
 
     def __init__(self, **fields: Any) -> None:
@@ -49,7 +57,10 @@ class LineageResource(dg.ConfigurableResource[RunSession]):
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[RunSession]:
         run, instance = context.run, context.instance
         tags = {**run.tags, SHARED_CAPS_TAG: shares_caps_with(instance, run)} if run and instance else {}
-        with collecting_rarely(), RunSession(settings_of(self, tags), run.run_id if run else None) as session:
+        settings = settings_of(self, tags)
+        if run and instance:
+            settings = replace(settings, is_unattended=is_unattended(instance, run))
+        with collecting_rarely(), RunSession(settings, run.run_id if run else None) as session:
             if run and instance:
                 _notice_interruption(instance, run, session.is_interrupted)
                 session.store.lease.announce_run()
@@ -72,7 +83,7 @@ def _notice_interruption(instance: dg.DagsterInstance, run: dg.DagsterRun, notic
 
 def settings_of(resource: LineageResource, tags: Mapping[str, str]) -> Settings:
     given: dict[str, object] = {}
-    for name in ("root", "store", *SETTINGS_ON_RUNS):
+    for name in ("root", "store", "previews", *SETTINGS_ON_RUNS):
         field = getattr(resource, name)
         given[name] = field.get_value() if hasattr(field, "get_value") else field  # dg.EnvVar
     given |= {name: tags[TAG_PREFIX + name] for name in SETTINGS_ON_RUNS if TAG_PREFIX + name in tags}

@@ -10,10 +10,24 @@ LAUNCHER_TAG = f"{TAG_PREFIX}launched_by"
 COMMAND = "the lineage command"
 SPLIT_UPDATE_TAG = f"{TAG_PREFIX}updates"
 """On each of several runs that make up one update: the assets of them all, between commas."""
+AUTOMATION_TAG = f"{TAG_PREFIX}automation"
+_OF_AUTOMATION = (
+    AUTOMATION_TAG,
+    "dagster/schedule_name",
+    "dagster/sensor_name",
+    "dagster/auto_materialize",
+    "dagster/from_automation_condition",
+)
 
 
 def is_from_command(run: dg.DagsterRun) -> bool:
     return run.tags.get(LAUNCHER_TAG) == COMMAND and not run.parent_run_id
+
+
+def is_unattended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Whether automation launched this run. A person's re-execution inherits their tags."""
+    is_reexecution = run.parent_run_id and shares_caps_with(instance, run) == run.run_id
+    return not is_reexecution and not run.tags.keys().isdisjoint(_OF_AUTOMATION)
 
 
 def shares_caps_with(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:

@@ -12,7 +12,9 @@ from lineage_dagster.engine.calls.meter import Meter
 from lineage_dagster.engine.calls.recovery import Attempts, NotStored, Question
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.settings import Settings
+from lineage_dagster.engine.unattended import Rebuying
 from lineage_dagster.errors import ReplayMiss, Stop
+from lineage_dagster.providers import sandbox
 from lineage_dagster.providers.budget import Budget
 from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.store import Store
@@ -31,6 +33,7 @@ class Session:
             self.store.budgets, settings.shares_caps_with or self.run, settings.max_calls, settings.budget_usd
         )
         self.answer_source = AnswerSource(self.store, self.run, budget)
+        self.rebuying = Rebuying() if settings.is_unattended and not settings.is_capped else None
         self._loop: BackgroundLoop | None = None
         self._starting = threading.Lock()
         self._is_closed = False
@@ -63,6 +66,8 @@ class Session:
             return nullcontext()
         if settings.mode == "replay":
             why = "this is a replay"
+        elif sandbox.active():
+            why = "this is a test's sandbox"
         elif settings.is_capped:
             why = "this run's cap could not hold"
         else:

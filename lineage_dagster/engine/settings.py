@@ -13,9 +13,13 @@ import dotenv
 
 from lineage_dagster.errors import UsageError
 from lineage_dagster.files.text import read_text
+from lineage_dagster.providers import sandbox
 
 RELEASE = metadata.version("lineage-dagster")
 
+_DEPLOYMENT = "DAGSTER_CLOUD_DEPLOYMENT_NAME"
+_YES = ("1", "true", "yes")
+_NO = ("0", "false", "no")
 _PROJECT_MARKERS = ("pyproject.toml", "workspace.yaml")
 
 
@@ -30,6 +34,9 @@ class Settings:
     max_calls: int | None = None
     shares_caps_with: str | None = None
     """Runs that name the same thing here count against their caps together."""
+    previews: bool = True
+    """Whether results, and messages that quote them, may go into Dagster's event log."""
+    is_unattended: bool = False
 
     @property
     def is_capped(self) -> bool:
@@ -39,6 +46,8 @@ class Settings:
     def resolve(cls, given: Mapping[str, object], default_root: Path | None) -> "Settings":
         """Each setting as given, else its `LINEAGE_*` variable in the shell or `.env`, else its default."""
         variables = {**dot_env(default_root), **os.environ}
+        if places := sandbox.active():
+            variables, given = {}, {**given, "root": places.root, "store": ""}
 
         def setting(name: str) -> str:
             value = given.get(name)
@@ -60,11 +69,12 @@ class Settings:
         return cls(
             root=root,
             store=_from_root(setting("store"), root) or root / ".lineage" / "store.db",
-            namespace=setting("namespace") or "default",
+            namespace=_apart_from_production(setting("namespace") or "default", variables),
             mode=mode,
             budget_usd=_cap("LINEAGE_BUDGET_USD", setting("budget_usd")),
             max_calls=None if max_calls is None else int(max_calls),
             shares_caps_with=str(given.get("shares_caps_with") or "") or None,
+            previews=_switch("LINEAGE_PREVIEWS", setting("previews"), default=_DEPLOYMENT not in variables),
         )
 
 
@@ -98,6 +108,20 @@ def _from_root(url: str, root: Path) -> str | Path:
     if not url.startswith("sqlite:///") or path.is_absolute() or "?" in url or path.name in ("", ":memory:"):
         return url
     return path.absolute() if path.exists() and not (root / path).exists() else root / path
+
+
+def _apart_from_production(namespace: str, variables: Mapping[str, str]) -> str:
+    """A Dagster+ branch deployment inherits production's variables and code, and so its namespace."""
+    if variables.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "").lower() not in _YES:
+        return namespace
+    suffix = f"@{variables.get(_DEPLOYMENT) or 'branch'}"
+    return namespace.removesuffix(suffix) + suffix
+
+
+def _switch(variable: str, text: str, default: bool) -> bool:
+    if text.lower() not in ("", *_YES, *_NO):
+        raise UsageError(f"{variable} must be `true` or `false`, not {text!r}.")
+    return text.lower() in _YES if text else default
 
 
 def _cap(variable: str, text: str) -> Decimal | None:

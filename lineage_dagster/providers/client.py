@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from lineage_dagster.errors import NoAnswer, Stop
-from lineage_dagster.providers import prices
+from lineage_dagster.providers import prices, sandbox
 from lineage_dagster.providers.apis.base import Api, Completion
 from lineage_dagster.providers.apis.registry import api_for
 from lineage_dagster.providers.apis.schema_forms import SchemaForm
@@ -238,6 +238,8 @@ class Client:
         # Imported here, as a run with nothing to do needs no HTTP.
         from lineage_dagster.providers.transport import Connection
 
+        if places := sandbox.active():
+            return Connection(self.model, places.url, "sandbox")
         if self.model._weights is None:
             return Connection(self.model)
         from lineage_dagster.providers.local.server import serve

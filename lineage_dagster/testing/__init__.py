@@ -1,6 +1,6 @@
-"""A scriptable model server on loopback, for tests that should cost nothing.
+"""For tests that should cost nothing: `sandbox`, and the scriptable model server behind it.
 
-It speaks Chat Completions, Responses and Anthropic's Messages, each with batches.
+The server speaks Chat Completions, Responses and Anthropic's Messages, each with batches.
 
 Example:
     >>> from openai import OpenAI
@@ -13,6 +13,7 @@ Example:
 """
 
 from lineage_dagster.testing.exchanges import Received, Reply
+from lineage_dagster.testing.sandboxes import sandbox
 from lineage_dagster.testing.server import ModelServer
 
-__all__ = ["ModelServer", "Received", "Reply"]
+__all__ = ["ModelServer", "Received", "Reply", "sandbox"]

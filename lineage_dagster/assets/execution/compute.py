@@ -16,7 +16,7 @@ from lineage_dagster.assets.execution.run_config import instruction_in, launch_o
 from lineage_dagster.assets.execution.run_session import RunSession
 from lineage_dagster.assets.resource import RESOURCE_KEY
 from lineage_dagster.assets.run_tags import SPLIT_UPDATE_TAG, is_from_command
-from lineage_dagster.assets.ui import contract_check, materialization
+from lineage_dagster.assets.ui import contract_check, materialization, preview
 from lineage_dagster.engine.edits.review import review_of
 from lineage_dagster.engine.graph import Node
 from lineage_dagster.engine.inputs import Input, StepRun, Stored, resolve_input
@@ -35,7 +35,10 @@ def compute(context: dg.AssetExecutionContext, step: Step, loaded: Mapping[str, 
     """Produce each of the run's partitions, and stage the outcomes for the IO manager."""
     session: RunSession = getattr(context.resources, RESOURCE_KEY)
     step_runs: list[StepRun[Step]] = []
-    with as_failure(lambda: materialization.of_meters(step_run.meter for step_run in step_runs), context):
+    may_quote = session.settings.previews
+    with as_failure(
+        lambda: materialization.of_meters(step_run.meter for step_run in step_runs), context, may_quote
+    ):
         check_worker(context)
         step_runs += _step_runs(context, session, step, loaded)
         scope = session.scope(context)
@@ -65,9 +68,12 @@ def compute(context: dg.AssetExecutionContext, step: Step, loaded: Mapping[str, 
             yield from _checks_of_heads(context, session, step_runs)
             return
         except BrokenContract as error:
-            yield from contract_check.of_failure(context, str(error))
+            yield from contract_check.of_failure(context, preview.of_message(str(error), may_quote))
             raise
-    yield _output(context, step, outcomes)
+    metadata = [
+        materialization.of_outcome(*pair, may_quote) for pair in zip(outcomes, step_runs, strict=True)
+    ]
+    yield _output(context, step, outcomes, metadata)
     rejected = sum(outcome.rejected_answers for outcome in outcomes)
     yield from contract_check.of_versions(context, (outcome.draft for outcome in outcomes), rejected)
 
@@ -163,23 +169,23 @@ def _produce(context: dg.AssetExecutionContext, session: RunSession, step_run: S
             )
     finally:
         for warning in dict.fromkeys(step_run.warnings):
-            context.log.warning(printable(warning))
+            context.log.warning(preview.of_message(warning, session.settings.previews))
     return outcome
 
 
-def _output(context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcome]) -> "dg.Output[Any]":
+def _output(
+    context: dg.AssetExecutionContext, step: Step, outcomes: list[Outcome], metadata: list[dict[str, Any]]
+) -> "dg.Output[Any]":
     if len(outcomes) == 1:
         [outcome] = outcomes
         value, data_version = _output_value(context, step, outcome.value), outcome.draft.data_version
-        shown = materialization.of_outcome(outcome)
+        [shown] = metadata
     else:
         # Dagster takes one data version for a whole range of partitions.
         value = {one.draft.partition: _output_value(context, step, one.value) for one in outcomes}
         data_version, shown = digest("range", [one.draft.data_version for one in outcomes]), {}
-        for outcome in outcomes:
-            context.add_asset_metadata(
-                materialization.of_outcome(outcome), partition_key=outcome.draft.partition
-            )
+        for outcome, own in zip(outcomes, metadata, strict=True):
+            context.add_asset_metadata(own, partition_key=outcome.draft.partition)
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         return dg.Output(value, data_version=dg.DataVersion(data_version), metadata=shown)
 

@@ -9,19 +9,22 @@ import dagster as dg
 
 from lineage_dagster.assets.execution.run_config import to_paste
 from lineage_dagster.assets.run_tags import is_from_command
+from lineage_dagster.assets.ui import preview
 from lineage_dagster.errors import LineageError, NoAnswer, StoreError, Undecided
 from lineage_dagster.wording import printable, verbatim
 
 
 @contextmanager
 def as_failure(
-    metadata: Callable[[], Mapping[str, Any]] = dict, context: dg.AssetExecutionContext | None = None
+    metadata: Callable[[], Mapping[str, Any]] = dict,
+    context: dg.AssetExecutionContext | None = None,
+    may_quote: bool = True,
 ) -> Iterator[None]:
     """A retry policy gets to act only where another try could help."""
     try:
         yield
     except LineageError as error:
-        description, shown = printable(str(error)), dict(metadata())
+        description, shown = preview.of_message(str(error), may_quote), dict(metadata())
         if context and isinstance(error, Undecided) and not is_from_command(context.run):
             config = to_paste(context.op_def.name, error.choices)
             description += (

@@ -8,9 +8,15 @@ from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
 from lineage_dagster.assets.dynamic_partitions import adopt_partitions
 from lineage_dagster.assets.resource import RESOURCE_KEY, tags_of
-from lineage_dagster.assets.run_tags import LAUNCHER_TAG, SHARED_CAPS_TAG, SPLIT_UPDATE_TAG, TAG_PREFIX
+from lineage_dagster.assets.run_tags import (
+    AUTOMATION_TAG,
+    LAUNCHER_TAG,
+    SHARED_CAPS_TAG,
+    SPLIT_UPDATE_TAG,
+)
 from lineage_dagster.assets.scheduling.due import RunPlan, plan_run
 from lineage_dagster.assets.scheduling.run_groups import RunGroup, independent_groups
+from lineage_dagster.engine import unattended
 from lineage_dagster.engine.decisions import decisions_digest
 from lineage_dagster.engine.plan.explainer import nothing_to_do, reasons
 from lineage_dagster.engine.session import Session
@@ -44,7 +50,8 @@ class Tick:
         if busy := self._busy():
             return busy
         run_plan = self._plan(priced=False)
-        return self._requests(run_plan, run_plan.due) or self._skip(nothing_to_do(run_plan.plan))
+        due, why_held = self._unless_too_large(run_plan)
+        return self._requests(run_plan, due) or self._skip(why_held or nothing_to_do(run_plan.plan))
 
     def of_sensor(self, call_models: bool) -> Result:
         """The cursor holds the state that was last looked into, and what to say while it lasts."""
@@ -61,17 +68,44 @@ class Tick:
             return self._skip(
                 _with_failures(last_reason, run_plan) if run_plan.due else nothing_to_do(run_plan.plan)
             )
+        why_held = ""
         if call_models:
-            requests = self._requests(run_plan, run_plan.due)
+            due, why_held = self._unless_too_large(run_plan)
+            requests = self._requests(run_plan, due)
         else:
             priced = self._plan(priced=True)
             requests = self._requests(priced, priced.free, max_calls=0)
-        reason = _NO_NEWS if requests else "What is out of date cannot run for free."
+        reason = why_held or (_NO_NEWS if requests else "What is out of date cannot run for free.")
         self._context.update_cursor(f"{state} {reason}")
         return requests or self._skip(_with_failures(reason, run_plan))
 
     def _plan(self, priced: bool) -> RunPlan:
         return plan_run(self._session, self._assets, self._keys, priced=priced)
+
+    def _unless_too_large(self, run_plan: RunPlan) -> tuple[list[Address], str]:
+        """What is due, without large tables that would be bought again with no cap, and why those wait."""
+        store, graph = self._session.store, run_plan.graph
+        heads = store.versions.heads()
+        tables = [
+            address for address in run_plan.due if address in heads and heads[address].step_class.has_rows
+        ]
+        answers = sum(heads[address].worth["calls"] for address in tables)
+        if self._session.settings.is_capped or answers <= unattended.MOST_ROWS_BOUGHT_AGAIN:
+            return run_plan.due, ""
+        priced = self._plan(priced=True).plan
+        again = {
+            address: unattended.answered_before(store.content, heads[address], priced[address].rows_to_buy)
+            for address in tables
+            if priced[address].rows_to_buy
+        }
+        if sum(again.values()) <= unattended.MOST_ROWS_BOUGHT_AGAIN:
+            return run_plan.due, ""
+        held = {address for address, rows in again.items() if rows}
+        self._context.log.warning(why := unattended.too_many_rows(held, sum(again.values())))
+        for address in graph:
+            if not held.isdisjoint(graph[address].parents):
+                held.add(address)
+        return [address for address in run_plan.due if address not in held], why
 
     def _busy(self) -> dg.SkipReason | None:
         for run in self._instance.get_run_records(
@@ -96,6 +130,7 @@ class Tick:
     def _state(self, run_plan: RunPlan) -> str:
         """Changes whenever running the same nodes again could end differently."""
         state: list[object] = [sorted(planned.content or "" for planned in run_plan.plan.values())]
+        state.append(tags_of(self._session.settings))
         for address in run_plan.due:
             step, copy = run_plan.graph[address].step, self._session.copies.read(address)
             decided = decisions_digest(self._session.store.decisions.on(address))
@@ -112,7 +147,7 @@ class Tick:
             independent_groups(self._assets, run_plan.graph, due, failing),
         )
         tags = tags_of(settings if max_calls is None else replace(settings, max_calls=max_calls))
-        tags |= {f"{TAG_PREFIX}automation": "true", **self._own_tag}
+        tags |= {AUTOMATION_TAG: "true", **self._own_tag}
         if len(groups) > 1:
             updated = {address.asset for group in groups for address in group.addresses}
             tags |= {SPLIT_UPDATE_TAG: ",".join(sorted(updated)), SHARED_CAPS_TAG: self._session.run}

@@ -1,41 +1,33 @@
 """What a materialisation shows in Dagster's UI."""
 
 import itertools
-import re
 from collections.abc import Iterable
 from typing import Any
 
 import dagster as dg
 
-from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.assets.ui import preview
 from lineage_dagster.engine.calls.meter import Meter
 from lineage_dagster.engine.explain import explain
+from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.outcome import Outcome
-from lineage_dagster.spec.json_schema import JSON_TYPES
-from lineage_dagster.spec.values.table import Table, cell_text
-from lineage_dagster.spec.values.value import Value
+from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.wording import verbatim
 
-_PREVIEW_CHARACTERS = 4000
-_PREVIEW_ROWS = 10
-_CELL_CHARACTERS = 120
 _MOST_LISTED = 100
 
 
-def of_outcome(outcome: Outcome) -> dict[str, Any]:
+def of_outcome(outcome: Outcome, step_run: StepRun[Step], may_quote: bool) -> dict[str, Any]:
     draft, result = outcome.draft, outcome.result
     unchanged = f"{draft.author} is unchanged" if draft.step_class.is_source else "nothing changed"
     metadata: dict[str, Any] = {
         "status": outcome.status,
         "reason": ", ".join(explain(outcome.changes)) or unchanged,
-        **_preview(
-            outcome.value,
-            f"`{draft.author}`" if draft.step_class.is_source else "its file under `artifacts/`",
-        ),
+        **preview.of_value(outcome.value, step_run, may_quote),
         **result.details,
     }
     if outcome.warnings:
-        metadata["warning"] = "\n".join(dict.fromkeys(outcome.warnings))
+        metadata["warning"] = preview.of_message("\n".join(dict.fromkeys(outcome.warnings)), may_quote)
     if result.writers:
         models, providers, seeds = (
             sorted(set(column), key=str) for column in zip(*result.writers, strict=True)
@@ -81,33 +73,3 @@ def of_meters(meters: Iterable[Meter]) -> dict[str, Any]:
         metadata[f"openai.{model}.completion_tokens"] = spend.completion_tokens
         metadata[f"openai.{model}.total_tokens"] = spend.tokens
     return metadata
-
-
-def _preview(value: Value, whole: str) -> dict[str, Any]:
-    if value.kind == "table":
-        return _table_preview(value)
-    return {"preview": dg.MetadataValue.md(verbatim(to_text(value), _PREVIEW_CHARACTERS, whole, value.kind))}
-
-
-def _cell(cell: object) -> str:
-    text = " ".join(cell_text(cell).split())
-    shown = text[:_CELL_CHARACTERS] + "…" * (len(text) > _CELL_CHARACTERS)
-    return re.sub(r"[\\`*_~<>\[\]|&!$]", r"\\\g<0>", shown)
-
-
-def _table_preview(value: Value) -> dict[str, Any]:
-    top = next(Table.in_pieces(value.data))
-    columns = []
-    for index, name in enumerate(top.columns):
-        first = next((row[index] for row in top.rows if row[index] is not None), "")
-        columns.append(
-            dg.TableColumn(name, top.types.get(name, "").partition(";")[0] or JSON_TYPES[type(first)])
-        )
-    lines = [top.columns, *top.rows[:_PREVIEW_ROWS]]
-    cells = [list(map(_cell, line)) for line in lines]
-    cells.insert(1, ["---"] * len(top.columns))
-    return {
-        "preview": dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in cells)),
-        "dagster/row_count": value.data.count(b"\n") - 1,
-        "dagster/column_schema": dg.TableSchema(columns),
-    }

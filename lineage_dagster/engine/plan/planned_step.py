@@ -1,6 +1,6 @@
 """What the plan says of one step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -47,6 +47,8 @@ class PlannedStep:
     unanswered: int = 0
     in_batches: Mapping[str, int] = field(default_factory=dict)
     """How many of those wait in each batch that has been sent."""
+    rows_to_buy: Collection[str] = ()
+    """The rest of them."""
     unjudged: int = 0
     """Stored answers that have yet to face the user's validators."""
 

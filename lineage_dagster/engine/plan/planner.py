@@ -205,6 +205,7 @@ class _Planner:
         new = {question.first_call.key: question for question in recalled.missing}
         held = self._session.store.claims.batches_holding(list(new))
         planned.in_batches = Counter(batch.remote_id for batch in held.values())
+        planned.rows_to_buy = {question.scope for key, question in new.items() if key not in held}
         missing = [
             question for key, question in new.items() if key not in self._planned_calls and key not in held
         ]

@@ -22,6 +22,7 @@ from lineage_dagster.engine.makers.map.unchanged_rows import (
     unchanged_rows,
 )
 from lineage_dagster.engine.outcome import MakerResult
+from lineage_dagster.engine.unattended import answered_before
 from lineage_dagster.errors import BrokenContract, NoAnswer, ReplayMiss
 from lineage_dagster.files.text import MEGABYTE
 from lineage_dagster.spec.request import Request, text_of
@@ -154,6 +155,8 @@ class MapMaker(EditableRows):
             if is_replay:
                 self._replay_failures(results)
             elif results.missing:
+                if rebuying := self.session.rebuying:
+                    rebuying.allow(self.address, answered_before(self.content, self.head, results.missing))
                 self._call(results, states, may_batch)
         finally:
             self.step_run.meter.save(results.saved)

@@ -1,0 +1,77 @@
+"""How much of a value Dagster's event log gets to see."""
+
+import json
+import re
+from typing import Any
+
+import dagster as dg
+
+from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.engine.inputs import StepRun
+from lineage_dagster.files.names import column_name
+from lineage_dagster.spec.json_schema import JSON_TYPES
+from lineage_dagster.spec.steps.base import Step
+from lineage_dagster.spec.steps.map import MapStep
+from lineage_dagster.spec.values.table import Table, cell_text
+from lineage_dagster.spec.values.value import Value
+from lineage_dagster.wording import printable, verbatim
+
+_PREVIEW_CHARACTERS = 4000
+_PREVIEW_ROWS = 10
+_CELL_CHARACTERS = 120
+_QUOTED_LINES = re.compile(r"(\n  .*)+")
+
+
+def of_value(value: Value, step_run: StepRun[Step], may_quote: bool) -> dict[str, Any]:
+    """Its shape, and for a result that may be quoted, its start."""
+    is_shown = may_quote and not step_run.step.is_source
+    if value.kind == "table":
+        top = next(Table.in_pieces(value.data))
+        shape = {"dagster/row_count": value.data.count(b"\n") - 1, "dagster/column_schema": _schema_of(top)}
+        columns = _own_columns(top, step_run) if is_shown else []
+        return {"preview": _markdown_table(top, columns), **shape} if columns else shape
+    if not is_shown:
+        return {"characters": len(to_text(value))}
+    markdown = verbatim(to_text(value), _PREVIEW_CHARACTERS, "its file under `artifacts/`", value.kind)
+    return {"preview": dg.MetadataValue.md(markdown)}
+
+
+def of_message(message: str, may_quote: bool) -> str:
+    """A warning or failure as the log may have it. What it quotes at length, it indents."""
+    shown = printable(message)
+    return shown if may_quote else _QUOTED_LINES.sub("\n  (Left out, as previews are off.)", shown)
+
+
+def _own_columns(table: Table, step_run: StepRun[Step]) -> list[str]:
+    """The ids and outputs, without the columns that only pass through from an input."""
+    if isinstance(step := step_run.step, MapStep):
+        own = {column_name(name) for name in (step.id_column, *step.as_shown().added_columns)}
+        return [name for name in table.columns if column_name(name) in own]
+    tables = (value for given in step_run.inputs.values() for value in given.values if value.kind == "table")
+    passed = {
+        name for value in tables for name in json.loads(value.data[: value.data.index(b"\n")])["columns"]
+    }
+    return [name for name in table.columns if name not in passed]
+
+
+def _schema_of(table: Table) -> dg.TableSchema:
+    columns = []
+    for index, name in enumerate(table.columns):
+        first = next((row[index] for row in table.rows if row[index] is not None), "")
+        columns.append(
+            dg.TableColumn(name, table.types.get(name, "").partition(";")[0] or JSON_TYPES[type(first)])
+        )
+    return dg.TableSchema(columns)
+
+
+def _markdown_table(table: Table, columns: list[str]) -> dg.MarkdownMetadataValue:
+    positions = list(map(table.columns.index, columns))
+    rows = ([_cell(row[position]) for position in positions] for row in table.rows[:_PREVIEW_ROWS])
+    lines = [list(map(_cell, columns)), ["---"] * len(columns), *rows]
+    return dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+
+def _cell(cell: object) -> str:
+    text = " ".join(cell_text(cell).split())
+    shown = f"{text[:_CELL_CHARACTERS]}…" if len(text) > _CELL_CHARACTERS else text
+    return re.sub(r"[\\`*_~<>\[\]|&!$]", r"\\\g<0>", shown)
