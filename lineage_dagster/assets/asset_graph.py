@@ -11,6 +11,7 @@ import dagster as dg
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.engine.graph import Graph, InputEdge, Node, reachable
+from lineage_dagster.engine.slips import template_errors
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.wording import did_you_mean
@@ -44,6 +45,7 @@ class AssetGraphView:
         self.step = cache(self._step)
         self.partitions = cache(self._partitions)
         self.node = cache(self._node)
+        self._template_errors = cache(self._find_template_errors)
 
     def select(self, selection: Any) -> set[dg.AssetKey]:
         return set(self.keys.values()) if selection is None else private_api.select(self._graph, selection)
@@ -104,8 +106,19 @@ class AssetGraphView:
             {name: self._edge(key, partition, step, name, parents) for name in step.inputs} if step else {}
         )
         every_parent = tuple(address for addresses in parents.values() for address in addresses)
-        node = Node(Address(key.to_user_string(), partition), step, inputs, every_parent)
+        address = Address(key.to_user_string(), partition)
+        node = Node(address, step, inputs, every_parent, problem=self._template_errors(key))
         return self._with_reviewed_step(node, key, step.reviews) if step and step.reviews else node
+
+    def _find_template_errors(self, key: dg.AssetKey) -> str:
+        if (step := self.step(key)) is None:
+            return ""
+        is_partitioned = self.asset(key).partitions_def is not None
+        return template_errors(key.to_user_string(), step, self._variable_names, is_partitioned)
+
+    @cached_property
+    def _variable_names(self) -> set[str]:
+        return {key.path[-1] for key in self.keys.values()}
 
     def _with_reviewed_step(self, node: Node, key: dg.AssetKey, of: str) -> Node:
         step, name = self.step(self.keys[of]) if of in self.keys else None, node.address.asset
@@ -131,6 +144,15 @@ class AssetGraphView:
                     f"would buy every row again. "
                     f'Give it keep_across=["{variable}"].',
                 )
+        read = {self.keys[edge.asset] for edge in asked.values()}
+        if unordered := sorted(
+            parent.to_user_string() for parent in read - self.ancestors([key]) if self.asset(parent).can_run
+        ):
+            return replace(
+                node,
+                problem=f"{name} may run before what {of} reads, and would then call a changed row current. "
+                f"Give it deps={unordered}, or build the definitions with ld.definitions().",
+            )
         return replace(node, reviews=replace(theirs, inputs=asked))
 
     def _edge(

@@ -53,7 +53,7 @@ class Node:
     reviews: "Node | None" = None
     """The step whose reviewed rows it holds, without the inputs that this keeps across."""
     problem: str = ""
-    """What is wrong with its place in the graph."""
+    """What is wrong with its templates, or with its place in the graph. Such a step must not run."""
 
     def check_inputs(self) -> None:
         if self.problem:

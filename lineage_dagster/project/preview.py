@@ -63,6 +63,7 @@ def _try(project: "Project", node: Node, limit: int, listener: Listener) -> tupl
     )
     maker = maker_for(project.session, step_run, store.versions.head(address))
     try:
+        node.check_inputs()
         result = maker.preview(decision_states(store.decisions.on(address)), limit)
     except LineageError as error:
         return StepReport(address, "failed", str(error), meter.spent, meter.saved), None

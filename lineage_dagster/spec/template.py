@@ -15,6 +15,7 @@ from lineage_dagster.files.text import Decoder, read_text, with_lf
 from lineage_dagster.spec import mapping_use, template_checks, template_limits
 from lineage_dagster.spec.template_limits import MAX_PROMPT_CHARACTERS, TOO_LONG
 from lineage_dagster.spec.template_sandbox import Sandbox
+from lineage_dagster.spec.template_slips import Slip, slips
 from lineage_dagster.spec.values.value import Value
 
 _FILE_NAME = re.compile(r"[\w./\\:~-]+\.(md|txt|j2|jinja2?|prompt|tmpl)", re.IGNORECASE)
@@ -71,12 +72,11 @@ class Template:
             if not path.is_file() or read_text(path) != self._sources[name]
         ]
 
-    def slips(self, could_be_read: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-        """The place of each likely slip, and what it is."""
-        yield from ((self._label(self._role), warning) for warning in self._decoder.warnings)
+    def slips(self, could_be_read: Callable[[str], bool]) -> Iterator[Slip]:
+        for warning in self._decoder.warnings:
+            yield Slip(self._label(self._role), warning, is_error=False)
         for name, source in self._sources.items():
-            for line, slip in template_checks.slips(_sandbox, source, could_be_read):
-                yield f"{self._label(name)}, line {line}", slip
+            yield from slips(_sandbox, self._label(name), source, could_be_read)
 
     def reads_as_mapping(self, name: str, partitions: Collection[str]) -> bool:
         return any(mapping_use.in_template(tree, name, partitions) for tree in self._trees.values())

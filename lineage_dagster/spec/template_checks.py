@@ -1,14 +1,13 @@
-"""What can be told from a template's text: which names it needs, and what is likely a slip."""
+"""Which names a template needs, as told from its text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 
 import jinja2
 from jinja2 import meta, nodes
 
 _PLACEHOLDER_OR_OTHER_TAG = re.compile(r"\{\{ *([A-Za-z_]\w*)(?:\.[A-Za-z_]\w*)* *\}\}|\{[{%#]", re.ASCII)
 _KEYWORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
-_SINGLE_BRACES = re.compile(r"(?<![{$])\{\s*(([^\W\d]\w*)(?:\.\w+|\[[^\]\n]*\])*)\s*\}(?!\})")
 
 
 def placeholders(environment: jinja2.Environment, source: str) -> set[str] | None:
@@ -41,36 +40,3 @@ def _follow(body: Iterable[nodes.Node], before: set[str], unset: set[str]) -> se
                 targets = [node.target, *node.target.find_all(nodes.Name)]
                 known |= {target.name for target in targets if isinstance(target, nodes.Name)}
     return known
-
-
-def slips(
-    environment: jinja2.Environment, source: str, could_be_read: Callable[[str], bool]
-) -> Iterator[tuple[int, str]]:
-    """The line of each, and what it does with the fix."""
-    if placeholders(environment, source) is not None and not _SINGLE_BRACES.search(source):
-        return
-    line_has_text = is_raw = False
-    for line, kind, text in environment.lex(source):
-        if kind == "data":
-            line_has_text = bool(text.rpartition("\n")[2].strip()) or (line_has_text and "\n" not in text)
-            for braces in () if is_raw else _SINGLE_BRACES.finditer(text):
-                if could_be_read(braces[2]):
-                    yield (
-                        line + text.count("\n", 0, braces.start()),
-                        f"`{braces[0]}` is sent as it is. For its value write "
-                        f"`{{{{ {braces[1]} }}}}`, which an "
-                        "f-string would halve. If the braces are meant, put them between {% "
-                        "raw %} and {% endraw %}.",
-                    )
-        elif kind == "variable_begin":
-            line_has_text = True
-        elif kind in ("block_end", "comment_end", "raw_end") and text.endswith("\n"):
-            end = text.rstrip()[-2:]
-            if line_has_text and not text.rstrip().endswith(f"-{end}"):
-                yield (
-                    line,
-                    f"the line break after `{end}` is dropped, so the next line joins this one. "
-                    f"Write `+{end}` to keep it, or `-{end}` if that is meant.",
-                )
-            line_has_text = False
-        is_raw = kind == "raw_begin" or (is_raw and kind != "raw_end")

@@ -99,6 +99,19 @@ def test_a_review_that_cannot_work_says_why(work, server, of, prompt, said):
     assert said in work.lineage("plan").stdout and said in work.lineage("run", status=1).stderr
 
 
+def test_a_review_that_could_run_before_the_rows_it_judges_is_refused(work, server):
+    define_tickets(work, server, ticket_rows(1))
+    redefine(
+        work,
+        "ld.definitions([tickets, labels])",
+        'dg.Definitions([tickets, labels, ld.reviewed_asset("checked", of="labels")], '
+        "resources=ld.definitions([]).resources)",
+    )
+    assert "deps=['tickets']" in work.lineage("run", status=1).stderr
+    redefine(work, 'of="labels"', 'of="labels", deps=["tickets"]')
+    work.lineage("run")
+
+
 def test_one_dagster_run_tells_what_is_current_behind_an_ordinary_asset(work, model, instance):
     rows = [{"id": "1", "body": "first"}, {"id": "2", "body": "second"}]
 

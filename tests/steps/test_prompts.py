@@ -1,4 +1,4 @@
-"""The model is sent what the author meant, and what is likely a slip gets one warning."""
+"""The model is sent what the author meant, and a slip is refused or gets one warning."""
 
 import re
 
@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import lineage_dagster as ld
-from tests.support.tickets import define_tickets, ticket_rows
+from tests.support.tickets import define_tickets, redefine, ticket_rows
+from tests.support.workspace import states
 
 
-def sent(work, server, prompt):
+def define_prompt(work, prompt):
     work.write("notes.md", "N")
     work.write("p.md", prompt)
     work.define(
@@ -19,33 +20,77 @@ def sent(work, server, prompt):
         defs = ld.definitions([ld.file_asset("notes", "notes.md"), step])
         """
     )
-    warnings = [line for line in work.lineage("run").stderr.splitlines() if line.startswith("Warning")]
-    return server.prompts[-1], warnings
 
 
 @pytest.mark.parametrize(
     ("prompt", "expected", "warned"),
     [
-        ("Sums\n512 {% if notes %}(late){% endif %}\n7", "Sums\n512 (late)7", "p.md, line 2: .*`\\+%}`"),
+        ("Sums\n512 {% if notes %}(late) {% endif %}\n7", "Sums\n512 (late) 7", "p.md, line 2: .*`\\+%}`"),
         ("512 {% if notes %}(late){% endif +%}\n7", "512 (late)\n7", None),
         ("{% if notes %}\nyes\n{% endif %}\n7", "yes\n7", None),
-        ("Read {notes}", "Read {notes}", "p.md, line 1: .*{{ notes }}"),
-        ("Read\n{ notes }", "Read\n{ notes }", "p.md, line 2: .*{{ notes }}"),
-        ('Give {"a": 1} or {other}', 'Give {"a": 1} or {other}', None),
+        ("Fill {{ '{notes}' }} or {% raw %}{notes}{% endraw %}.", "Fill {notes} or {notes}.", None),
+        ('Give {"a": 1}, {notes: text} or {other}', 'Give {"a": 1}, {notes: text} or {other}', None),
         ("{% if notes %}{% set tone = 'a' %}{% else %}{% set tone = 'b' %}{% endif %}{{ tone }}", "a", None),
     ],
 )
-def test_slips(work, server, prompt, expected, warned):
-    text, warnings = sent(work, server, prompt)
-    assert text == expected and len(warnings) == bool(warned)
+def test_what_loses_nothing_is_sent(work, server, prompt, expected, warned):
+    define_prompt(work, prompt)
+    warnings = [line for line in work.lineage("run").stderr.splitlines() if line.startswith("Warning")]
+    assert server.prompts == [expected] and len(warnings) == bool(warned)
     assert all(re.search(warned, warning) for warning in warnings)
 
 
-def test_a_slip_is_in_dagster_s_log_too(work, model, instance):
-    assets = work.source("notes", "N"), ld.llm_asset("a", prompt="Read {notes}", model=model)
-    logs = instance.all_logs(work.materialize(*assets, instance=instance).run_id)
-    [warning] = [entry.user_message for entry in logs if "{{ notes }}" in entry.user_message]
-    assert "test_prompts.py, line" in warning
+@pytest.mark.parametrize(
+    ("prompt", "fixes"),
+    [
+        ("Read\n{notes}", ["`{{ notes }}`", "`{{ '{notes}' }}`"]),
+        ("Sums\n51{% if notes %}2{% endif %}\n7", ["`+%}`", "`-%}`"]),
+    ],
+)
+def test_a_slip_that_spoils_the_request_is_refused_before_its_call(work, server, prompt, fixes):
+    define_prompt(work, prompt)
+    assert states(work)["a"] == "will fail"
+    for said in (work.lineage("plan").stdout, work.lineage("run", status=1).stderr):
+        assert all(part in " ".join(said.split()) for part in ["p.md, line 2", *fixes])
+    assert not server.requests
+
+
+def test_dagster_refuses_single_braces_too_and_names_the_declaration(work, server, model):
+    said = work.failure(
+        ld.llm_asset("a", prompt="Hi", system="Be {tone}", model=model), work.source("tone", "N")
+    )
+    assert re.search(r"test_prompts.py, line \d+\), the system, line 1: .*{{ tone }}", said)
+    assert not server.requests
+
+
+def test_a_trial_of_the_first_rows_refuses_single_braces(work, server):
+    define_tickets(work, server, ticket_rows(2))
+    redefine(work, "{{ row.body }}", "{{ row.id }}: {row.body}")
+    assert "{{ row.body }}" in work.lineage("run", "--limit", 1, status=1).output and not server.requests
+
+
+def test_single_braces_around_what_a_step_provides_are_refused(work, server):
+    define_tickets(work, server, ticket_rows(2))
+    work.define(
+        """
+        days = dg.StaticPartitionsDefinition(["mon"])
+        defs = ld.definitions([
+            ld.table_asset("tickets", "tickets.csv"),
+            ld.llm_asset("daily", prompt="On {partition_key}", model=model, partitions_def=days),
+            ld.llm_asset("plain", prompt="On {partition_key}, {group} and {plain}", model=model),
+            ld.llm_reduce_asset(
+                "sums", over="tickets", id_column="id", by="body", prompt="{group}: {{ rows }}",
+                combine="{{ parts }}", model=model,
+            ),
+        ])
+        """
+    )
+    assert states(work) == {
+        "tickets": "source",
+        "daily[mon]": "will fail",
+        "plain": "will call",
+        "sums": "will fail",
+    }
 
 
 def test_show_prompt_prints_what_a_run_then_sends(work, server):

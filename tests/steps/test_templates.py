@@ -117,6 +117,35 @@ def test_a_template_that_would_fill_the_memory_or_never_end_is_refused(source):
         render(source, x="a")
 
 
+@pytest.mark.parametrize(
+    ("source", "are_errors"),
+    [
+        ("Read { notes }", [True]),
+        ('Give {"text": {notes}}', [True]),
+        ("It costs ${notes}", [True]),
+        ("{notes.strip()} {notes['a']} {notes | upper} {notes!r} {notes:.2f}", [True] * 5),
+        ("{% for r in rows %}{r.claim}{% endfor %}", [True]),
+        ("{notes: string} {notes, more} {other}", []),
+        ("{% for r in rows %}\n{{ r.n }}{% if r.late %} (late) {% endif %}\n{% endfor %}", [True]),
+        ("{{ 1 }}{# why #}\n{{ 2 }}", [True]),
+        ("{% raw %}a{% endraw %}\nb", [True]),
+        ("a{% if x %}b{% endif -%}\nc", []),
+        ("a {# why #}\nb", [False]),
+        ("a{% if x %}b{% endif %}\n\nc", [False]),
+        ("{% if x %}\na{% if y %}b{% endif %}\n{% endif %}", [False]),
+    ],
+)
+def test_a_slip_is_an_error_where_it_loses_a_value_or_runs_words_together(source, are_errors):
+    slips = Template("prompt", source, Path()).slips(lambda name: name == "notes")
+    assert [slip.is_error for slip in slips] == are_errors
+
+
+@pytest.mark.parametrize("braces", ["{notes}", "{ notes }", "{notes['a']}", '{notes["a"]}', "{\nnotes\n}"])
+def test_the_advice_for_literal_braces_sends_the_same_text(braces):
+    [slip] = Template("prompt", f"Fill {braces}\nin", Path()).slips(lambda name: True)
+    assert render(f"Fill {slip.text.split('`')[-2]}\nin") == f"Fill {braces}\nin"
+
+
 def as_loaded(source):
     try:
         template = Template("prompt", source, Path())

@@ -37,6 +37,8 @@ class Step:
     dagster_kinds: ClassVar[set[str]] = set()
     is_source: ClassVar[bool] = False
     is_editable: ClassVar[bool] = False
+    provided: ClassVar[set[str]] = set()
+    """The variables that it gives its templates, beside its inputs."""
     revise = False
     """Whether a change of inputs updates its text in place."""
     has_rows: ClassVar[bool] = False

@@ -72,7 +72,7 @@ class GroupedReduceStep(MapStep):
     """A table whose rows are the groups."""
 
     kind = "grouped reduce"
-    provided: ClassVar[set[str]] = PromptStep.provided
+    provided: ClassVar[set[str]] = {*PromptStep.provided, GROUP}
 
     def __init__(
         self, *prompt_step: Any, reduction: Reduction, concurrency: int, max_failed_rows: int
