@@ -42,6 +42,45 @@ def test_values_render_one_way(source, value, expected):
     assert render(source, x=value) == expected
 
 
+@pytest.mark.parametrize(
+    "index",
+    [
+        [2022, 2023, 2024],
+        range(2022, 2025),
+        [2020, 1990, 2005],
+        [202311, 202312, 202401],
+        [20240130, 20240131, 20240201],
+        [-1, 0, 1],
+        pd.date_range("2024-01-01", periods=3, freq="MS").month,
+    ],
+)
+def test_an_unnamed_index_of_numbers_that_are_no_positions_is_printed(index):
+    lines = render("{{ x }}", x=pd.DataFrame({"sales": [5, 6, 7]}, index=index)).splitlines()
+    assert lines == ["index,sales", f"{index[0]},5", f"{index[1]},6", f"{index[2]},7"]
+
+
+def test_years_that_a_column_holds_too_are_printed_once():
+    assert render("{{ x }}", x=pd.DataFrame({"year": [2023, 2024]}, index=[2023, 2024])) == "year\n2023\n2024"
+
+
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda frame: frame[frame.n % 7 == 0],
+        lambda frame: frame[frame.n > 2000],
+        lambda frame: frame.sort_values("n", ascending=False),
+        lambda frame: frame.sample(40, random_state=1),
+        lambda frame: frame.tail(3),
+        lambda frame: frame.head(0),
+        lambda frame: pd.concat([frame.head(2), frame.head(2)]),
+        lambda frame: frame.head(3).set_axis([202311, 202313, 202401]),
+    ],
+)
+def test_the_positions_that_a_filter_or_a_sort_leaves_are_no_part_of_a_value(pick):
+    picked = pick(pd.DataFrame({"n": range(1, 3001)}))
+    assert Value.of(picked) == Value.of(picked.reset_index(drop=True))
+
+
 def test_a_table_renders_whole():
     text = render("{{ x }}", x=pd.DataFrame({"text": ["word " * 100] * 500}))
     assert text.count("word") == 50_000

@@ -24,6 +24,9 @@ from lineage_dagster.files.names import told_apart
 from lineage_dagster.spec.hashing import ordered_json
 from lineage_dagster.spec.values.plain import to_plain
 
+_YEARS = range(1800, 2101)
+_DATES_AS_NUMBERS = {1: "%Y", 100: "%Y%m", 10_000: "%Y%m%d"}
+
 
 class _Kind(NamedTuple):
     types: type | tuple[type, ...]
@@ -158,11 +161,30 @@ def _cell(value: Any) -> Any:
 
 
 def _holds_labels(frame: pd.DataFrame, level: int) -> bool:
-    """Whether an unnamed index is data. Whole numbers are taken for positions, as a filter leaves them."""
+    """Whether an unnamed index is data that no column holds."""
     labels = frame.index.get_level_values(level)
-    if labels.name is not None or labels.inferred_type in ("integer", "empty") or labels.empty:
+    if labels.name is not None or labels.empty or _may_be_positions(labels):
         return False
     return not any(
         pd.Index(series, dtype=object, tupleize_cols=False).equals(labels.astype(object))
         for _, series in frame.items()
     )
+
+
+def _may_be_positions(labels: "pd.Index[Any]") -> bool:
+    """As a filter or a sort leaves them. pandas does not record that, so it is told from the numbers."""
+    if labels.inferred_type != "integer":
+        return False
+    numbers = labels.dropna()
+    # Positions have 64 bits, and what pandas takes from dates, such as months and hours, has 32.
+    is_narrow = getattr(labels.dtype, "itemsize", 8) < 8
+    return numbers.empty or not (is_narrow or numbers.min() < 0 or _are_dates(numbers))
+
+
+def _are_dates(numbers: "pd.Index[Any]") -> bool:
+    """Whether all are years, such as 2024, or all months, such as 202401, or all days, such as 20240131."""
+    lowest, highest = int(numbers.min()), int(numbers.max())
+    for scale, form in _DATES_AS_NUMBERS.items():
+        if lowest // scale in _YEARS and highest // scale in _YEARS:
+            return bool(pd.to_datetime(numbers.astype(str), format=form, errors="coerce").notna().all())
+    return False
