@@ -1,12 +1,14 @@
-"""Images on their way to a provider: their bytes put in, and what they count for in tokens."""
+"""Images on their way to a provider: their pixels put in, and what they count for in tokens."""
 
 import base64
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from lineage_dagster.errors import DataError
+from lineage_dagster.files.picture_metadata import without_metadata
 from lineage_dagster.spec.dialects import openai_generation
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.model import Model
@@ -19,21 +21,37 @@ _BY_TILES = ("gpt-4o", "gpt-4-", "chatgpt-4o", "o1", "o3")
 
 
 def with_bytes(call: Call, values: Mapping[str, Value]) -> Call:
-    """As Chat Completions takes them, which each other API starts from."""
+    """As Chat Completions takes them, which each other API starts from.
+
+    Metadata comes off here, after the key is taken, so that it also comes off what is already stored.
+    """
 
     def inline(part: dict[str, Any]) -> dict[str, Any]:
+        if part.get("type") == "image_url":
+            return _given_without_metadata(part)
         if not is_image(part):
             return part
         if part["digest"] not in values:
             raise DataError(
                 f"The image {short(part['digest'])} is not in this store. Run the step that reads it."
             )
-        data = base64.b64encode(values[part["digest"]].data).decode()
+        data = base64.b64encode(without_metadata(values[part["digest"]].data)).decode()
         return {"type": "image_url", "image_url": {"url": f"data:{part['media_type']};base64,{data}"}}
 
     request = call.request
     messages = [{**message, "content": list(map(inline, message["content"]))} for message in request.messages]
     return replace(call, request=Request(request.settings, messages, request.states))
+
+
+def _given_without_metadata(part: dict[str, Any]) -> dict[str, Any]:
+    """For a picture that a function has encoded itself."""
+    match part.get("image_url"):
+        case {"url": str(url)} as image if url.startswith("data:") and ";base64," in url:
+            start, _, encoded = url.partition(",")
+            with suppress(ValueError):  # it is no base64, which the provider will say
+                data = base64.b64encode(without_metadata(base64.b64decode(encoded))).decode()
+                return {**part, "image_url": {**image, "url": f"{start},{data}"}}
+    return part
 
 
 def image_tokens(request: Request, is_bound: bool = False) -> int:

@@ -8,9 +8,9 @@ import pytest
 
 import lineage_dagster as ld
 from lineage_dagster.engine.makers import documents as maker
-from lineage_dagster.providers import tokens
+from lineage_dagster.providers import images, tokens
 from lineage_dagster.spec.request import Request, RequestSettings
-from tests.support.documents import pdf, picture, word
+from tests.support.documents import PLACE, located_photo, pdf, picture, word
 from tests.support.tickets import calls_of
 from tests.support.workspace import states
 
@@ -131,6 +131,44 @@ def test_an_image_goes_as_an_image_and_is_keyed_by_its_bytes(work, server, api, 
     assert len(server.requests) == 1
     run("renamed.png", picture("blue"))
     assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_no_picture_is_sent_with_its_place(work, server, batch):
+    for form in ("JPEG", "PNG", "WEBP", "GIF"):
+        work.write(f"sources/small.{form.lower()}", located_photo(form))
+    work.write("sources/large.jpg", located_photo(size=(2100, 20)))
+    work.write("sources/scan.docx", word([located_photo(colour="blue")]))
+    work.define(PROJECT.replace("model=model", f"model=model, batch={batch}"))
+    work.lineage("run")
+    sent = [data for request in server.requests for data in images_sent(request)]
+    assert len(sent) == 6 and not any(PLACE in data for data in sent)
+
+
+def test_a_photo_that_was_once_sent_whole_keeps_its_answer_and_is_not_sent_so_again(
+    work, server, monkeypatch
+):
+    work.write("sources/photo.jpg", located_photo())
+    work.define(PROJECT)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(images, "without_metadata", lambda data: data)
+        work.lineage("run")
+    work.materialize(*work.assets())
+    [first] = server.requests
+    assert images_sent(first) == [located_photo()]
+    work.lineage("reroll", "gists", "--row", work.json("show", "docs")["value"][0]["id"])
+    assert images_sent(server.requests[1]) == [picture(form="JPEG")]
+
+
+def test_a_photo_that_a_function_encodes_itself_loses_its_place_too(work, server, model):
+    url = f"data:image/jpeg;base64,{base64.b64encode(located_photo()).decode()}"
+
+    @ld.function_asset(model=model)
+    def asked(llm):
+        return llm.ask([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}])
+
+    work.materialize(asked)
+    assert images_sent(server.requests[0]) == [picture(form="JPEG")]
 
 
 def test_an_image_is_stored_once_and_reaches_the_model_through_python_too(work, server, model):

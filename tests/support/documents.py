@@ -4,7 +4,9 @@ import io
 
 import docx
 import fpdf
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
+
+PLACE = b"Harbour Lane 12"
 
 WORDS = [
     "the",
@@ -50,6 +52,16 @@ def picture(colour="red", size=(64, 48), form="PNG", **options):
     ImageDraw.Draw(image).ellipse((size[0] // 4, size[1] // 4, size[0] // 2, size[1] // 2), colour)
     image.save(data := io.BytesIO(), form, **options)
     return data.getvalue()
+
+
+def located_photo(form="JPEG", **options):
+    """With its place in EXIF, XMP and a comment, as far as the format has them."""
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = {
+        ExifTags.GPS.GPSLatitude: (52.0, 31.0, 7.0),
+        ExifTags.GPS.GPSAreaInformation: PLACE,
+    }
+    return picture(form=form, exif=exif, xmp=PLACE, comment=PLACE, **options)
 
 
 class Pages(fpdf.FPDF):
