@@ -46,11 +46,11 @@ def with_bytes(call: Call, values: Mapping[str, Value]) -> Call:
 def _given_without_metadata(part: dict[str, Any]) -> dict[str, Any]:
     """For a picture that a function has encoded itself."""
     match part.get("image_url"):
-        case {"url": str(url)} as image if url.startswith("data:") and ";base64," in url:
+        case {"url": str(url), **options} if url.startswith("data:") and ";base64," in url:
             start, _, encoded = url.partition(",")
             with suppress(ValueError):  # it is no base64, which the provider will say
                 data = base64.b64encode(without_metadata(base64.b64decode(encoded))).decode()
-                return {**part, "image_url": {**image, "url": f"{start},{data}"}}
+                return {**part, "image_url": {"url": f"{start},{data}", **options}}
     return part
 
 
