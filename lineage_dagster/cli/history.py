@@ -18,6 +18,7 @@ from lineage_dagster.cli.common import (
 )
 from lineage_dagster.cli.output import coloured, echo
 from lineage_dagster.errors import UsageError
+from lineage_dagster.files.private_sources import withheld_by_sources
 from lineage_dagster.files.text import write_atomically
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import short
@@ -63,7 +64,8 @@ def show(
             "--prompt goes with neither --where nor --output, and a file's name decides its format."
         )
     if output:
-        write_atomically(output, file_content(project.show(address, name, row, where), output))
+        content = file_content(project.show(address, name, row, where), output)
+        write_atomically(output, content, withheld=withheld_by_sources(project.session.settings.root))
         return
     if prompt:
         _show_prompt(project, address, name, row, as_json)

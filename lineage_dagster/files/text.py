@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lineage_dagster.errors import DataError, DefinitionError, FileInUse
+from lineage_dagster.files import access
 from lineage_dagster.wording import did_you_mean
 
 MEGABYTE = 1024 * 1024
@@ -95,15 +96,18 @@ def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace the file in one step, so that a crash leaves the old content or the new."""
-    with _staged(path, data) as scratch:
+def write_atomically(path: Path, data: bytes, *, withheld: int = 0, like: Path | None = None) -> None:
+    """Replace the file in one step, so that a crash leaves the old content or the new.
+
+    It keeps its permissions, or takes those of `like`. It lacks those `withheld`, unless someone chose them.
+    """
+    with _staged(path, data, withheld, like or path) as scratch:
         os.replace(scratch, path)
 
 
-def replace_unless_saved(path: Path, data: bytes, seen: bytes | None) -> bool:
+def replace_unless_saved(path: Path, data: bytes, seen: bytes | None, *, withheld: int = 0) -> bool:
     """As `write_atomically`, unless the file is no longer as it was seen. Returns whether it was replaced."""
-    with _staged(path, data) as scratch:
+    with _staged(path, data, withheld, path) as scratch:
         if not path.is_file():
             os.replace(scratch, path)
             return True
@@ -121,12 +125,13 @@ def replace_unless_saved(path: Path, data: bytes, seen: bytes | None) -> bool:
 
 
 @contextmanager
-def _staged(path: Path, data: bytes) -> Iterator[Path]:
+def _staged(path: Path, data: bytes, withheld: int, like: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            scratch.write_bytes(data)
+            with access.created(scratch, withheld, like) as file:
+                file.write(data)
             yield scratch
         finally:
             scratch.unlink(missing_ok=True)

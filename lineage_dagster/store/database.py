@@ -5,14 +5,14 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreAway, StoreError
-from lineage_dagster.store import migrations, schema
+from lineage_dagster.store import migrations, network_share, schema
 from lineage_dagster.store import sqlite as sqlite_file
 
 T = TypeVar("T")
@@ -39,13 +39,18 @@ class Database:
             Path(str(parsed.database)),
         )
         self._is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.warnings: list[str] = []
+        self._held = ExitStack()
+        if self._is_sqlite:
+            sqlite_file.check_readable(path)
         is_read_only = self._is_sqlite and sqlite_file.is_read_only(path)
         if is_read_only:
             self._engine = sqlite_file.read_only_engine(path)
+        elif self._is_sqlite:
+            self._prepare_file(path, is_from_root=isinstance(url, Path))
+            self._engine = sqlite_file.sqlite_engine(parsed)
         else:
-            self._engine = sqlite_file.sqlite_engine(parsed) if self._is_sqlite else _postgres_engine(parsed)
-        self.warnings = list(sqlite_file.fetch_misplaced(url)) if isinstance(url, Path) else []
-        self.warnings += sqlite_file.network_warning(path) if self._is_sqlite else []
+            self._engine = _postgres_engine(parsed)
         self.outages: dict[int, str] = {}
         """By thread, why its work is waiting for the store."""
         self.waits_to_connect = False
@@ -59,6 +64,9 @@ class Database:
         self._has_given_up = threading.Event()
         self._is_short_of_room = self._is_sqlite and sqlite_file.is_short_of_room(path)
         try:
+            if self._is_sqlite and network_share.is_on_network(path):
+                self.warnings.append(network_share.network_warning(path))
+                network_share.hold_for_this_machine(path, self._held)
             self._migrate(is_read_only)
         except StoreError:
             self.close()
@@ -154,6 +162,14 @@ class Database:
         self._engine.dispose()
         if self._file:
             self._file.close()
+        self._held.close()
+
+    def _prepare_file(self, path: Path, is_from_root: bool) -> None:
+        self.warnings += sqlite_file.prepare_folder(path.parent)
+        if is_from_root:
+            self.warnings += sqlite_file.fetch_misplaced(path)
+        sqlite_file.hide_from_git(path, is_from_root or Path.cwd() in path.resolve().parents)
+        sqlite_file.create_private(path)
 
     def _connection(self, may_wait: bool = True) -> sa.Connection:
         def connect() -> sa.Connection:

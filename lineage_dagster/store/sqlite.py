@@ -3,34 +3,27 @@
 import os
 import shutil
 import sqlite3
+import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreAway, StoreError
+from lineage_dagster.files import access, git_ignore
+from lineage_dagster.files.state_folder import STATE_FOLDER, prepare_state_folder
 
 _LOCK_WAIT_SECONDS = 60
 _ROWS_IN_A_STATEMENT = 200
 _LOG_PAGES = 8000  # 32 MB. Digests fall all over an index, so each commit touches many pages
 _SHORT_LOG_PAGES = 100
 _AMPLE_BYTES = 256 * 2**20
-_NETWORK_FILE_SYSTEMS = (
-    "nfs",
-    "cifs",
-    "smb",
-    "afp",
-    "9p",
-    "ceph",
-    "lustre",
-    "webdav",
-    "fuse.sshfs",
-    "fuse.gluster",
-)
+# Closing any handle of a file drops this process's locks on it, so none may open a store that is being made.
+_creating = threading.Lock()
 
 
 class StoreFile:
@@ -51,9 +44,10 @@ class StoreFile:
     def rescue(self) -> Path:
         copy = self.path.with_name(f"rescued-{uuid.uuid4().hex[:8]}.db")
         try:
-            copy.parent.mkdir(parents=True, exist_ok=True)
+            prepare_folder(copy.parent)
+            access.create(copy, access.ALL_BUT_OWNER)
             self._connection.execute("VACUUM INTO ?", [str(copy)])
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error, StoreError) as error:
             raise StoreAway(f"The store {self.path} is gone, and no copy can be saved: {error}.") from None
         return copy
 
@@ -85,12 +79,47 @@ def scratch_copy(connection: sa.Connection) -> sa.Engine:
     return sa.create_engine("sqlite://", poolclass=sa.StaticPool, creator=lambda: copy)
 
 
-def sqlite_engine(url: sa.URL) -> sa.Engine:
-    folder = Path(str(url.database)).parent
+def check_readable(path: Path) -> None:
+    try:
+        path.stat()
+        is_readable = os.access(path, os.R_OK)
+    except OSError as error:
+        is_readable = not isinstance(error, PermissionError)
+    if not is_readable:
+        raise StoreError(
+            f"The store {path} is private to another user. Set LINEAGE_STORE to one of your own, "
+            "or ask them to share it as `Who can read the store` in docs/deploying.md says."
+        )
+
+
+def prepare_folder(folder: Path) -> list[str]:
+    """Create the folder of a store, if need be. Returns the warnings."""
+    warnings = prepare_state_folder(folder.parent) if folder.name == STATE_FOLDER else []
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise StoreError(f"Cannot create {folder}: {error.strerror}. Set LINEAGE_STORE.") from None
+    return warnings
+
+
+def create_private(path: Path) -> None:
+    """Unless it exists. SQLite gives its log and its shared memory the mode of this file."""
+    with _creating, suppress(OSError):  # connecting says what is wrong
+        access.create(path.resolve(), access.ALL_BUT_OWNER)
+
+
+def hide_from_git(path: Path, is_in_project: bool) -> None:
+    """With all that is kept beside it. The state folder ignores itself."""
+    folder, name = path.parent, git_ignore.literal(path.name)
+    patterns = [name, f"{name}-*", "rescued-*.db*"]
+    if folder.name == STATE_FOLDER:
+        return
+    with suppress(OSError):  # a repository that is not ours to write
+        if not git_ignore.exclude_from_repository(folder, patterns) and is_in_project:
+            git_ignore.ignore_in(folder, patterns)
+
+
+def sqlite_engine(url: sa.URL) -> sa.Engine:
     engine = sa.create_engine(
         url,
         hide_parameters=True,
@@ -124,30 +153,13 @@ def keep_log_short(connection: sa.Connection) -> None:
     connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {_SHORT_LOG_PAGES}").close()
 
 
-def network_warning(path: Path) -> Iterator[str]:
-    """Processes share a write-ahead log through memory, which two machines cannot."""
-    import psutil
-
-    place = path.resolve()
-    mounts = [mount for mount in psutil.disk_partitions(all=True) if place.is_relative_to(mount.mountpoint)]
-    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
-    is_remote = mount and (
-        mount.fstype.lower().startswith(_NETWORK_FILE_SYSTEMS) or "remote" in mount.opts.split(",")
-    )
-    if is_remote or place.drive.startswith("\\\\"):
-        yield (
-            f"The store {path} is on a network file system, where SQLite can be damaged "
-            f"if two machines use it. "
-            "Set LINEAGE_STORE to a local file, or to Postgres."
-        )
-
-
 def fetch_misplaced(path: Path) -> Iterator[str]:
     """Format 1 read the default path as a URL, so a `?` or `%20` in it put the store somewhere else."""
     misplaced = Path(sa.make_url(f"sqlite:///{path}").database or path)
     if path.exists() or not misplaced.is_file() or not (path.parent.parent / "artifacts").is_dir():
         return
     scratch = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    access.create(scratch, access.ALL_BUT_OWNER)
     with closing(sqlite3.connect(misplaced)) as old:
         old.execute("VACUUM INTO ?", [str(scratch)])
     scratch.replace(path)

@@ -12,6 +12,8 @@ from lineage_dagster.engine.makers.base import Maker
 from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.engine.settings import RELEASE
 from lineage_dagster.errors import DataError
+from lineage_dagster.files.private_sources import note_source
+from lineage_dagster.files.state_folder import STATE_FOLDER
 from lineage_dagster.files.text import Decoder, write_atomically
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, short
@@ -34,17 +36,26 @@ _read_by_a_plan: dict[Address, _Read] = {}  # until the run that follows it in t
 
 class SourceMaker(Maker[S]):
     spares_a_second_reading: ClassVar[bool] = True
+    _has_noted_access = False
 
     def make(self, states: States) -> MakerResult:
+        self._note_who_may_read()
         stored = self.content.value_of(self.head) if self._is_as_last_read else None
         return MakerResult(
             stored or self._value, author=self.step.label(self.address.partition), status="read"
         )
 
     def changes(self, decisions: Sequence[Decision] | None = None) -> list[Change]:
+        self._note_who_may_read()
         if self.head and (self._is_as_last_read or self.head.value == self._value.digest):
             return super().changes(decisions)
         return [FileChanged(self.step.label(self.address.partition), "changed" if self.head else "new")]
+
+    def _note_who_may_read(self) -> None:
+        if not self._has_noted_access:
+            self._has_noted_access = True
+            with suppress(DataError, OSError):  # reading it says why
+                note_source(self.session.settings.root, self._name, self.step.paths(self.address.partition))
 
     def _read(self) -> Value:
         value = self.step.read(self.address.partition, decoder := Decoder(self.step.encoding))
@@ -78,4 +89,8 @@ class SourceMaker(Maker[S]):
 
     @property
     def _note(self) -> Path:
-        return self.session.settings.root / ".lineage" / "sources" / short(digest("source", self.address))
+        return self.session.settings.root / STATE_FOLDER / "sources" / self._name
+
+    @property
+    def _name(self) -> str:
+        return short(digest("source", self.address))

@@ -44,6 +44,11 @@ class FileStep(Step):
             raise DataError(f"The partition {partition!r} would lead out of its folder. Rename it.")
         return self._base_dir / self._path.replace("{partition_key}", partition)
 
+    def paths(self, partition: str) -> list[Path]:
+        """The files that it reads."""
+        path = self.path(partition)
+        return sorted(matching_files(path)) if is_glob(path) else [path]
+
     def label(self, partition: str) -> str:
         return relative_label(self.path(partition), self._base_dir)
 
@@ -64,9 +69,8 @@ class TableStep(FileStep):
         self.parts["options"] = Value.json(options.to_record())
 
     def fingerprint(self, partition: str) -> str | None:
-        path = self.path(partition)
         try:
-            files = sorted(matching_files(path)) if is_glob(path) else [path]
+            files = self.paths(partition)
             return digest("files", [self.code_version, *([str(file), file_digest(file)] for file in files)])
         except DataError:
             return None  # reading it says why

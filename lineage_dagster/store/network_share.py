@@ -1,0 +1,88 @@
+"""A SQLite store on a network file system. Processes share its log through memory, which machines cannot."""
+
+import socket
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from lineage_dagster.errors import StoreError
+from lineage_dagster.files import access
+from lineage_dagster.files.names import file_name
+
+_LOOKS = 5
+_SECONDS_BETWEEN_LOOKS = 0.05
+_NETWORK_FILE_SYSTEMS = (
+    "nfs",
+    "cifs",
+    "smb",
+    "afp",
+    "9p",
+    "ceph",
+    "lustre",
+    "webdav",
+    "fuse.sshfs",
+    "fuse.gluster",
+)
+
+
+def is_on_network(path: Path) -> bool:
+    import psutil
+
+    place = path.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if place.is_relative_to(mount.mountpoint)]
+    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    is_remote = mount and (
+        mount.fstype.lower().startswith(_NETWORK_FILE_SYSTEMS) or "remote" in mount.opts.split(",")
+    )
+    return bool(is_remote) or place.drive.startswith("\\\\")
+
+
+def network_warning(path: Path) -> str:
+    """For the shares whose locks do not reach other machines, which cannot be told from here."""
+    return (
+        f"The store {path} is on a network file system, where SQLite can be damaged "
+        "if two machines use it. Set LINEAGE_STORE to a local file, or to Postgres."
+    )
+
+
+def hold_for_this_machine(path: Path, held: ExitStack) -> None:
+    """Refuse a store that another machine has open. Each locks a file of its own, until `held` closes."""
+    if sys.platform == "win32":
+        return
+    import fcntl
+
+    prefix = f"{path.name}-machine-"
+    own = path.with_name(prefix + file_name(_machine()))
+    with suppress(OSError):  # a share with no locks
+        with suppress(FileExistsError):
+            access.create(own, like=path)  # a team that shares the store has to lock this too
+        fcntl.flock(held.enter_context(own.open("rb")), fcntl.LOCK_SH)
+        others = [file for file in path.parent.iterdir() if file.name.startswith(prefix) and file != own]
+        if any(map(_is_locked, others)):
+            raise StoreError(
+                f"Another machine has the store {path} open, and SQLite would be damaged if both used it. "
+                "Wait until that has ended, or set LINEAGE_STORE to Postgres to work at the same time."
+            )
+
+
+def _is_locked(path: Path) -> bool:
+    """Another process that is only looking, as this one is, holds the lock for a moment."""
+    import fcntl
+
+    for _ in range(_LOOKS):
+        try:
+            with path.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        else:
+            return False
+    return True
+
+
+def _machine() -> str:
+    """Containers on one machine differ in name, and share their memory."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return socket.gethostname()
