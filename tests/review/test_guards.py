@@ -5,13 +5,14 @@ import pty
 import signal
 import socket
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
 from lineage_dagster.cli.review.guard import MOST_BYTES
-from tests.support.processes import program, started
+from tests.support.processes import program, started, wait_until
 from tests.support.review import serving
 
 ESCAPES = "\x1b]0;title\x07 \x1b[2J \x9b31m"
@@ -63,6 +64,27 @@ def test_the_command_prints_its_link_and_ends_on_ctrl_c(work):
         assert "defines no assets yet" in httpx.get(process.stdout.readline().strip(), timeout=60).text
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
+
+
+def test_the_page_opens_by_itself_with_its_token_on_no_command_line(work, browser, monkeypatch):
+    work.define("defs = ld.definitions([])")
+    arguments = work.root / "arguments"
+    opener = work.write("bin/xdg-open", f'#!/bin/sh\necho "$@" > {arguments}\n')
+    opener.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(opener))
+    monkeypatch.setenv("PATH", f"{opener.parent}:{os.environ['PATH']}")
+    with started(program("lineage"), "review", stdout=subprocess.PIPE, text=True) as process:
+        link = process.stdout.readline().strip()
+        opened = wait_until(lambda: arguments.exists() and arguments.read_text().strip())
+        assert urlsplit(link).path.strip("/") not in opened
+        file = Path(urlsplit(opened).path)
+        assert file.stat().st_mode & 0o777 == 0o600
+        page = browser.new_page()
+        page.goto(opened, wait_until="commit")
+        page.wait_for_url(link)
+        assert "defines no assets yet" in page.inner_text("main")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0 and not file.exists()
 
 
 def test_no_escape_reaches_a_terminal_and_a_pipe_gets_every_byte(work, server):

@@ -1,5 +1,6 @@
 """The `review` verb: a page on this machine, on which people read and correct results."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from lineage_dagster.cli.output import echo
 @file_option
 def review(port: int | None, no_browser: bool, module: str | None, python_file: Path | None) -> None:
     """Serve a page on which people read, correct and run the project."""
+    from lineage_dagster.cli.review.browser import opened_in_browser
     from lineage_dagster.cli.review.server import ReviewServer
     from lineage_dagster.project.live import LiveProject
 
@@ -22,9 +24,12 @@ def review(port: int | None, no_browser: bool, module: str | None, python_file: 
         live.project.review.read_ahead()
         echo(server.link)
         note("Whoever has this link on this machine can correct and run the project. Ctrl-C ends it.")
-        if not no_browser:
-            click.launch(server.link)
-        server.serve()
+        with (
+            nullcontext()
+            if no_browser
+            else opened_in_browser(server.link, live.project.session.settings.root)
+        ):
+            server.serve()
 
 
 VERBS = [review]
