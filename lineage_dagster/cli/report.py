@@ -7,13 +7,14 @@ import click
 
 from lineage_dagster.cli.common import example, select_option, with_project
 from lineage_dagster.cli.output import echo
+from lineage_dagster.files.private_sources import withheld_by_sources
 from lineage_dagster.files.text import write_atomically
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
 
 
-@click.command(epilog=example("report", "report --select '*memo' --output memo.html"))
+@click.command(epilog=example("report", "report --select memo --output memo.html", "report --history"))
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -22,12 +23,14 @@ if TYPE_CHECKING:
     help="The file to write.",
 )
 @select_option
+@click.option("--history", is_flag=True, help="Also prompts, inputs, earlier versions and people's reasons.")
 @with_project
-def report(project: "Project", output: Path, selection: str | None) -> None:
-    """Write one self-contained page with every result and its history."""
+def report(project: "Project", output: Path, selection: str | None, history: bool) -> None:
+    """Write one self-contained page with the current results. Sources are in it only if they are selected."""
     from lineage_dagster.cli.pages.report import report_page
 
-    write_atomically(output, report_page(project, selection).encode())
+    page = report_page(project, selection, history=history)
+    write_atomically(output, page.encode(), withheld=withheld_by_sources(project.session.settings.root))
     echo(output)
 
 

@@ -36,7 +36,7 @@ def test_states_history_edits_and_money_are_shown_and_text_stays_text(work, serv
     server.respond = lambda request: f"**Bold** {HOSTILE} ![x](http://127.0.0.1:9/x) [y](javascript:alert(1))"
     work.lineage("run")
     work.lineage("edit", "risks", "--file", work.write("mine.md", "**Bold** claim"), "--message", HOSTILE)
-    page = open_report()
+    page = open_report("--history")
     drawn = dict(
         page.locator("nav li").evaluate_all("all => all.map(({dataset}) => [dataset.asset, dataset.state])")
     )
@@ -62,7 +62,7 @@ def test_a_large_table_is_paged_and_searched_and_its_edits_are_marked(work, serv
     saved[19_000]["topic"] = "idea"
     work.write("artifacts/labels.csv", as_csv(saved))
     work.lineage("run")
-    page = open_report()
+    page = open_report("--history")
     table = page.locator("div.table").first
     assert table.locator("output").inner_text() == "1 to 50 of 20,000 rows"
     assert HOSTILE in table.inner_text() and page.locator("*").count() < 3000
@@ -77,11 +77,24 @@ def test_a_large_table_is_paged_and_searched_and_its_edits_are_marked(work, serv
     assert "idea" in table.inner_text() and "{{ row.body }}" in page.inner_text("main")
 
 
+def test_by_default_a_table_shows_its_ids_and_outputs_and_nothing_is_folded_away(work, server, open_report):
+    define_tickets(work, server, [{"body": f"ticket {n}", "id": f"t{n}"} for n in range(3)])
+    work.lineage("run")
+    page = open_report()
+    assert ids(page) == ["t0", "t1", "t2"] and page.locator("details").count() == 0
+    assert page.locator("tbody tr").first.locator(".output").all_inner_texts() == [
+        "bug",
+        "true",
+        "0.5",
+        "ticket 0",
+    ]
+
+
 def test_a_selected_result_is_out_of_date_when_its_source_has_changed(work, open_report):
     work.define_memo()
     work.lineage("run")
     work.write("notes.md", "The roof fell.")
-    page = open_report("--select", "memo")
+    page = open_report("--select", "memo", "--history")
     assert page.locator("nav li").get_attribute("data-state") == "out of date"
     assert "notes, risks" in page.inner_text(".notice")
 
@@ -98,7 +111,7 @@ def test_conflicts_failures_rerolls_and_what_was_read_are_shown_as_they_are(work
     redefine(work, "A joke", "A pun")
     server.respond = lambda request: Reply(status=400) if request.prompt == "A pun" else None
     work.lineage("run", status=1)
-    page = open_report()
+    page = open_report("--history")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     names = page.locator("section h2:first-child").all_inner_texts()
     shown = {name.split()[0]: page.locator("section").nth(n) for n, name in enumerate(names)}

@@ -63,6 +63,7 @@ def test_a_corrected_item_keeps_its_id_pins_its_list_and_flows_down(work, server
         "gpt-4o-mini",
     ]
     work.lineage("report")
+    work.lineage("report", "--history")
     work.lineage("resolve", "claims", "--row", ids["high"], "--drop")
     assert list(claims(work)) == list(ids)
 

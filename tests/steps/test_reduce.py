@@ -153,6 +153,7 @@ def test_keep_accept_reroll_rollback_and_compare(work, server, by):
     assert result(work) == bodies(rows(20)) and states(work, only_stale=True) == {}
     assert work.text("summary", "--prompt", *row_of(by)).startswith("w0 w1")
     work.lineage("report")
+    work.lineage("report", "--history")
 
 
 @both_kinds

@@ -51,7 +51,7 @@ def test_it_says_what_would_go_and_keeps_history_readable_and_answers_reusable(w
     assert shown(work, "notes") == [2, 3]
     assert "was pruned" in work.lineage("diff", "notes", 1, 2, status=1).output
     assert "Pruned" in work.lineage("verify", "--expect", head).stdout
-    for command in ("log memo", "blame memo", "why memo", "report", "export all --all"):
+    for command in ("log memo", "blame memo", "why memo", "report --history", "export all --all"):
         work.lineage(*command.split())
     work.write("notes.md", "One")
     assert calls_of(work, server) == 0
@@ -224,5 +224,5 @@ def test_a_text_that_a_decision_keeps_is_found_and_can_be_blanked(work, server, 
     for more in (1, 2):
         work.write("tickets.csv", as_csv(rows + ticket_rows(6)[4 : 4 + more]))
         assert calls_of(work, server) == 1 and labels(work).items() >= before.items()
-    for command in ("verify", "export bundle", "report", "why labels", "blame labels"):
+    for command in ("verify", "export bundle", "report", "report --history", "why labels", "blame labels"):
         work.lineage(*command.split())

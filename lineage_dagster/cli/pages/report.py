@@ -1,4 +1,4 @@
-"""The report: every view of every result in one file, which may load nothing."""
+"""The report: one file, which may load nothing. It is sent on, so it holds only what was chosen."""
 
 import base64
 import hashlib
@@ -10,6 +10,7 @@ from lineage_dagster.cli.pages import STATIC, TABLE_SCRIPTS, render
 from lineage_dagster.cli.pages.table_json import whole_table
 from lineage_dagster.engine.review.published_table import PublishedTable, changed_cells
 from lineage_dagster.engine.review.result import Result
+from lineage_dagster.engine.review.sharing import shared_columns, without_sources
 from lineage_dagster.project.project import Project
 from lineage_dagster.spec.address import Address
 from lineage_dagster.store.records import Version, now
@@ -18,8 +19,10 @@ _VERSIONS_SHOWN = 20
 _TABLE_DIFFS_SHOWN = 3  # each reads two whole tables
 
 
-def report_page(project: Project, selection: str | None) -> str:
+def report_page(project: Project, selection: str | None, *, history: bool) -> str:
     overview = project.review.overview(selection)
+    if selection is None and not history:
+        overview = without_sources(overview)
     places = {address: position for position, address in enumerate(overview.summaries)}
 
     def link_to(address: Address, version: Version | None = None, **_: object) -> str | None:
@@ -28,18 +31,21 @@ def report_page(project: Project, selection: str | None) -> str:
         head, anchor = overview.summaries[address].head, f"#result-{places[address]}"
         if not (version and head) or version == head:
             return anchor
-        return f"{anchor}-{version.number}" if 0 < head.number - version.number < _VERSIONS_SHOWN else None
+        is_shown = history and 0 < head.number - version.number < _VERSIONS_SHOWN
+        return f"{anchor}-{version.number}" if is_shown else None
 
     def table_of(result: Result) -> dict[str, Any]:
         conflicts = overview.summaries[result.address].conflicts
         table = PublishedTable(project.store.content, result.version, conflicts)
-        return whole_table(table.rows, table.reviewers)
+        rows = table.rows if history else table.rows.only(shared_columns(overview, result.address))
+        return whole_table(rows, table.reviewers)
 
     script = "\n;".join(map(_static, (*TABLE_SCRIPTS, "report.js")))
     return render(
         "report.html",
         project=project,
         overview=overview,
+        history=history,
         created=now(),
         link_to=link_to,
         table_of=table_of,

@@ -56,6 +56,20 @@ class Rows:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def only(self, names: Collection[str]) -> "Rows":
+        """With these columns and no others."""
+        kept = [n for n, name in enumerate(self.columns) if name in names]
+        if not kept:
+            return Rows(Table([], []))
+        table = Table([self.columns[n] for n in kept], [[row[n] for n in kept] for row in self._rows])
+        outputs = [position for position, n in enumerate(kept) if n in self.outputs]
+        return Rows(
+            table,
+            kept.index(self.id_index) if self.id_index in kept else 0,
+            slice(outputs[0], outputs[-1] + 1) if outputs else slice(0),
+            {mark: np.flatnonzero(mask).tolist() for mark, mask in self._marks.items()},
+        )
+
     def cells(self, position: int) -> list[Any]:
         return self._rows[position]
 
