@@ -104,7 +104,8 @@ def with_store(verb: Verb) -> Verb:
             in_project(module=module, python_file=python_file, **options)
             return
         options.pop("selection", None)
-        with StoredWork(open_store(settings_here())) as work:
+        settings = settings_here()
+        with StoredWork(open_store(settings), settings.root) as work:
             note(f"No definitions are named here, so the store is {work.store.database.name}")
             verb(work, **options)
 

@@ -14,6 +14,7 @@ from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.settings import Settings
 from lineage_dagster.engine.unattended import Rebuying
 from lineage_dagster.errors import ReplayMiss, Stop
+from lineage_dagster.files.state_folder import prepare_state_folder
 from lineage_dagster.providers import sandbox
 from lineage_dagster.providers.budget import Budget
 from lineage_dagster.spec.steps.base import Step
@@ -28,6 +29,7 @@ class Session:
         self.settings = settings
         self.run = run or str(uuid.uuid4())
         self.store = Store(settings.store, settings.namespace)
+        self.store.database.warnings += prepare_state_folder(settings.root)  # wherever the store is
         self.copies = WorkingCopies(settings.root)
         budget = Budget(
             self.store.budgets, settings.shares_caps_with or self.run, settings.max_calls, settings.budget_usd

@@ -18,8 +18,8 @@ def template_errors(asset: str, step: Step, asset_names: Collection[str], is_par
     return "\n".join(dict.fromkeys(_template_slips(asset, step, could_be_read, errors=True)))
 
 
-def slips_in(nodes: Iterable[Node], assets: Collection[str]) -> list[str]:
-    """The warnings, each once, whatever the partition. A prompt may have meant to read any of `assets`."""
+def slips_in(nodes: Iterable[Node]) -> list[str]:
+    """The warnings, each once, whatever the partition."""
     slips, seen = [], set()
     for node in nodes:
         if (step := node.step) is None:
@@ -33,7 +33,7 @@ def slips_in(nodes: Iterable[Node], assets: Collection[str]) -> list[str]:
             if edge.is_bare_for_now
         ]
         if asset not in seen:
-            slips += _template_slips(asset, step, assets.__contains__, errors=False)
+            slips += _template_slips(asset, step, lambda name: False, errors=False)
         seen.add(asset)
     return list(dict.fromkeys(slips))
 

@@ -8,6 +8,7 @@ from lineage_dagster.engine.edits.set_aside import set_aside
 from lineage_dagster.engine.plan.planned_step import PlannedStep
 from lineage_dagster.engine.settings import current_author
 from lineage_dagster.errors import UsageError
+from lineage_dagster.files.private_sources import withheld_by_sources
 from lineage_dagster.files.text import has_conflict_markers, write_atomically
 from lineage_dagster.project.events import Listener
 from lineage_dagster.project.git import Repository
@@ -95,7 +96,8 @@ def _take_one_side(
                 f"to `lineage edit --file`."
             )
         if address.asset in keys or not chosen.is_untouched:
-            write_atomically(chosen.path, chosen.data)
+            withheld = withheld_by_sources(project.session.settings.root)
+            write_atomically(chosen.path, chosen.data, withheld=withheld)
             write_atomically(
                 provenance,
                 (ours if chosen.data == ours.get(chosen.path) and provenance in ours else theirs)[provenance],

@@ -60,7 +60,7 @@ class Project(StoredWork):
             )
         self.defs, self._opened = defs, ExitStack()
         self.session = self._opened.enter_context(Session(settings_of(resource, {})))
-        super().__init__(self.session.store)
+        super().__init__(self.session.store, self.session.settings.root)
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
@@ -132,7 +132,7 @@ class Project(StoredWork):
         """What is likely a slip in how the planned steps are declared, or in what was left behind."""
         nodes = map(run_plan.graph.__getitem__, run_plan.plan)
         return [
-            *slips_in(nodes, self.assets.keys),
+            *slips_in(nodes),
             *(extra_partitions(self.store, self.instance) if self.assets.dynamic_partitions else ()),
             *left_behind(self),
         ]
@@ -212,7 +212,7 @@ class Project(StoredWork):
         home, config = root / ".lineage" / "dagster", root / "dagster.yaml"
         if re.search(r"\?|%[0-9a-fA-F]{2}", str(home)):  # Dagster reads its own path as a URL
             home = cache_folder() / "dagster" / short(digest("home", str(home)))
-        home.mkdir(parents=True, exist_ok=True)
+        home.mkdir(0o700, parents=True, exist_ok=True)
         write_atomically(
             home / config.name, config.read_bytes() if config.is_file() else PLAIN_INSTANCE.encode()
         )

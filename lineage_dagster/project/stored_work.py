@@ -13,6 +13,7 @@ from lineage_dagster.engine.history.log import Log, log
 from lineage_dagster.engine.history.since import Differing, against, changed_since, time_ago
 from lineage_dagster.engine.makers.map.keyed_table import KeyedTable
 from lineage_dagster.errors import UsageError
+from lineage_dagster.files.private_sources import withheld_by_sources
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.row_filter import RowFilter
 from lineage_dagster.spec.template_sandbox import Row
@@ -29,8 +30,9 @@ from lineage_dagster.store.verify import Audit, verify
 
 
 class StoredWork:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, root: Path) -> None:
         self.store = store
+        self._root = root
 
     def __enter__(self) -> Self:
         return self
@@ -40,7 +42,7 @@ class StoredWork:
 
     def export(self, folder: Path, assets: Collection[str] | None = None, *, history: bool = False) -> Bundle:
         bundle = gather(self.store, assets, history=history)
-        write_bundle(bundle, folder)
+        write_bundle(bundle, folder, withheld_by_sources(self._root))
         return bundle
 
     def import_(self, folder: Path, *, theirs: bool = False) -> Merge:

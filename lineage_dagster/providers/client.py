@@ -136,8 +136,11 @@ class Client:
                 await asyncio.sleep(self._wait_after(outcome, tried))
 
     async def with_images(self, call: Call) -> Call:
+        parts = (part for message in call.request.messages for part in message["content"])
+        if not any(part.get("type") in ("image", "image_url") for part in parts):
+            return call
         digests = [image["digest"] for image in images_in(call.request.messages)]
-        return with_bytes(call, await asyncio.to_thread(self._content.values, digests)) if digests else call
+        return with_bytes(call, await asyncio.to_thread(self._content.values, digests))
 
     async def close(self) -> None:
         if self._connection:

@@ -66,9 +66,7 @@ class RunScope:
             context.log.warning(printable(warning))
 
     def slips(self, key: dg.AssetKey) -> list[str]:
-        return slips_in(
-            (self.assets.node(key, one.partition) for one in self._addresses(key)), self.assets.keys
-        )
+        return slips_in(self.assets.node(key, address.partition) for address in self._addresses(key))
 
     def awaited(self, step_runs: Sequence[StepRun[Step]]) -> list[Address]:
         """The ancestors that these steps wait for, as things stand now."""

@@ -21,6 +21,7 @@ from lineage_dagster.engine.artifacts.writing import (
 )
 from lineage_dagster.errors import DataError
 from lineage_dagster.files.names import file_name
+from lineage_dagster.files.private_sources import withheld_by_sources
 from lineage_dagster.files.text import Decoder, read_bytes, replace_unless_saved, write_atomically
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, digest_bytes, short
@@ -118,7 +119,7 @@ class WorkingCopies:
             _provenance_of(version, path.suffix, text_digest(text)),
         )
         if not (seen and (seen.path, seen.data) == (path, data)) and not replace_unless_saved(
-            path, data, seen.data if seen else None
+            path, data, seen.data if seen else None, withheld=withheld_by_sources(self._root)
         ):
             return False
         self._write_provenance(version.address, provenance)
@@ -130,7 +131,7 @@ class WorkingCopies:
         """With any edit that it holds."""
         if (copy := self.read(old)) and copy.provenance:
             target = self.path(new, copy.path.suffix)
-            write_atomically(target, copy.data)
+            write_atomically(target, copy.data, like=copy.path)
             self._write_provenance(new, {**copy.provenance, "asset": new.asset})
             if not target.samefile(copy.path):
                 self.path(old, _PROVENANCE).unlink()

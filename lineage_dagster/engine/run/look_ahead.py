@@ -123,6 +123,8 @@ class LookAhead:
             threading.Thread(target=self._serve, name="lineage-ahead", daemon=True).start()
 
     def _is_ready(self, node: Node) -> bool:
+        if node.problem:
+            return False
         return self._unfinished.isdisjoint(node.parents) and all(
             (edge.is_stored or edge in self._loaded) and not edge.lacks_partitions
             for edge in node.inputs.values()

@@ -40,7 +40,7 @@ class Bundle:
     """For each `name`: all its `recordings`, oldest first. The bundle may hold only the last."""
 
 
-def write_bundle(bundle: Bundle, folder: Path) -> None:
+def write_bundle(bundle: Bundle, folder: Path, withheld: int = 0) -> None:
     """It is written beside the old one, and readers take it from the moment that its manifest is there."""
     marker, staged = folder / ".gitattributes", folder / _STAGED
     is_ours = staged.is_dir() or (marker.is_file() and marker.read_bytes() == _ATTRIBUTES)
@@ -52,8 +52,10 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
     manifest = {"format": BUNDLE_FORMAT, "files": listed, "digest": digest("bundle", listed)}
     for name, data in {marker.name: _ATTRIBUTES, **files}.items():
         if not ((folder / name).is_file() and (folder / name).read_bytes() == data):
-            write_atomically(staged / name, data)
-    write_atomically(staged / _MANIFEST, _manifest_bytes(manifest))
+            write_atomically(staged / name, data, withheld=withheld, like=folder / name)
+    write_atomically(
+        staged / _MANIFEST, _manifest_bytes(manifest), withheld=withheld, like=folder / _MANIFEST
+    )
     _finish_writing(folder)
 
 
