@@ -10,6 +10,7 @@ LAUNCHER_TAG = f"{TAG_PREFIX}launched_by"
 COMMAND = "the lineage command"
 SPLIT_UPDATE_TAG = f"{TAG_PREFIX}updates"
 """On each of several runs that make up one update: the assets of them all, between commas."""
+START_OVER_TAG = f"{TAG_PREFIX}start_over"
 AUTOMATION_TAG = f"{TAG_PREFIX}automation"
 _OF_AUTOMATION = (
     AUTOMATION_TAG,

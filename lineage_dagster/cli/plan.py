@@ -14,6 +14,7 @@ from lineage_dagster.cli.common import (
     with_project,
 )
 from lineage_dagster.cli.output import echo
+from lineage_dagster.wording import verbatim
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
@@ -43,14 +44,18 @@ def plan(
     steps = run_plan.plan
     for warning in project.warnings(run_plan):
         note(f"Warning: {warning}")
+    obstacle = project.obstacle(run_plan)
     if as_json:
-        print_json(plan_text.as_json(steps))
+        print_json({**plan_text.as_json(steps), **({"stops": obstacle} if obstacle else {})})
     else:
         echo(plan_text.as_markdown(steps, strict) if markdown else plan_text.as_text(steps))
+        if obstacle:
+            said = f"A run would stop before it begins. {obstacle}"
+            echo(f"\n{verbatim(said, len(said), '') if markdown else said}")
     findings = (
         one.is_flagged or (not one.is_current if strict else one.out_of_date) for one in steps.values()
     )
-    if (check or strict) and any(findings):
+    if (check or strict) and (obstacle or any(findings)):
         raise SystemExit(1)
 
 

@@ -35,11 +35,20 @@ _COLOURS = {
     metavar="N",
     help="Print the first N rows of each table without publishing it. The answers count later.",
 )
+@click.option(
+    "--start-over",
+    is_flag=True,
+    help="Go on although the store lacks earlier work. Files with people's words are kept in it first.",
+)
 @with_project
-def run(project: "Project", selection: str | None, partition: str, limit: int | None) -> None:
+def run(
+    project: "Project", selection: str | None, partition: str, limit: int | None, start_over: bool
+) -> None:
     """Bring assets up to date."""
     from lineage_dagster.engine.artifacts.writing import to_text
 
+    if start_over:
+        project.start_over(selection, listener())
     if limit is None:
         finish(project.run(selection, partition or None, listener()))
         return

@@ -46,10 +46,15 @@ def export(work: "StoredWork", folder: Path, history: bool, assets: set[str] | N
 @click.command("import", epilog=example("import bundle"))
 @folder_argument
 @click.option("--theirs", is_flag=True, help="Make the bundle's side current, and set aside what it lacks.")
+@click.option(
+    "--ours", is_flag=True, help="Let your corrections stand, over the bundle's and on this branch."
+)
 @with_store
-def import_(work: "StoredWork", folder: Path, theirs: bool) -> None:
+def import_(work: "StoredWork", folder: Path, theirs: bool, ours: bool) -> None:
     """Check a bundle and add it to the store."""
-    merge = work.import_(folder, theirs=theirs)
+    if theirs and ours:
+        raise click.UsageError("Give --theirs or --ours, not both.")
+    merge = work.import_(folder, "theirs" if theirs else "ours" if ours else None)
     echo(
         f"Imported {_traces(len(merge.traces))}{counted(len(merge.heads), 'version')}, "
         f"{counted(merge.new_answers, 'answer')} and {counted(merge.new_decisions, 'decision')}"
@@ -61,16 +66,13 @@ def import_(work: "StoredWork", folder: Path, theirs: bool) -> None:
     if named and theirs:
         note(f"Set aside, as the bundle lacks them: {', '.join(named)}. `lineage log KEY` lists their texts.")
     elif named:
-        note(
-            f"Warning: the bundle lacks these corrections, which still stand here: {', '.join(named)}. "
-            "If they belong to another branch, import again with --theirs. If not, export."
-        )
+        note(f"The bundle lacks these corrections, which still stand here: {', '.join(named)}.")
     for warning in merge.warnings:
         note(f"Warning: {warning}")
     for conflict in merge.conflicts:
         echo(f"Conflict: {conflict}")
     if merge.conflicts:
-        note("Yours stay current. Import again with --theirs to take the bundle's; yours stay in history.")
+        note("Yours stay current. Import again with --theirs to take the bundle's, or --ours to keep yours.")
         raise SystemExit(1)
 
 

@@ -30,7 +30,7 @@ class Session:
         self.run = run or str(uuid.uuid4())
         self.store = Store(settings.store, settings.namespace)
         self.store.database.warnings += prepare_state_folder(settings.root)  # wherever the store is
-        self.copies = WorkingCopies(settings.root)
+        self.copies = WorkingCopies(settings.root, self.store)
         budget = Budget(
             self.store.budgets, settings.shares_caps_with or self.run, settings.max_calls, settings.budget_usd
         )

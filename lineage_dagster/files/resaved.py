@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from lineage_dagster.files.numbers_and_dates import numbers_in, parse_moment
-from lineage_dagster.files.text import with_lf
+from lineage_dagster.files.text import with_lf, without_trailing_spaces
 
 _TRUTHS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), True),
@@ -26,9 +26,12 @@ def truth_in(text: str) -> bool | None:
 
 
 def is_same_text(saved: str, original: str) -> bool:
-    """Whether they differ only by what no person would do on purpose: line ends, or the encoding."""
+    """Whether they differ only by what tools do unasked: line ends and their spaces, or the encoding."""
     plain = with_lf(original)
     kept = (plain, plain.strip("\n"), plain.removeprefix("'"), unicodedata.normalize("NFD", plain))
+    lines, line_end, last_line = plain.rpartition("\n")
+    if saved == without_trailing_spaces(lines) + line_end + last_line:
+        return True
     return saved == original or saved in kept or saved == plain.encode("cp1252", "replace").decode("cp1252")
 
 

@@ -96,6 +96,10 @@ def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def without_trailing_spaces(text: str) -> str:
+    return "\n".join(line.rstrip(" \t") for line in with_lf(text).split("\n"))
+
+
 def write_atomically(path: Path, data: bytes, *, withheld: int = 0, like: Path | None = None) -> None:
     """Replace the file in one step, so that a crash leaves the old content or the new.
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lineage_dagster.assets.execution.missing_work import goes_back
 from lineage_dagster.assets.scheduling.due import RunPlan
 from lineage_dagster.engine.artifacts.writing import SUFFIXES, to_text
 from lineage_dagster.engine.decisions import Instruction, decision_states
@@ -14,7 +15,7 @@ from lineage_dagster.engine.tools.approvals import call_in_words, request_to_set
 from lineage_dagster.errors import UsageError
 from lineage_dagster.project.events import Listener, StepReport
 from lineage_dagster.project.rename import corrections_without_a_step, drop_without_a_step
-from lineage_dagster.project.run import launch
+from lineage_dagster.project.run import check, launch
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.row_filter import RowFilter
@@ -32,6 +33,8 @@ def decide(
     if instruction.resolve == "drop" and address in corrections_without_a_step(project):
         return drop_without_a_step(project, address, instruction)
     editable_step(project, address)
+    graph = project.assets.plain_graph([project.assets.keys[address.asset]]).leading_to([address])
+    check(project, graph, is_going_back=goes_back(_config(instruction)))
     if instruction.edit is not None and not instruction.base:
         instruction = replace(instruction, base=base_of_working_copy(project, address))
     if instruction.where:
@@ -90,6 +93,7 @@ def keep(
     project: "Project", run_plan: RunPlan, instruction: Instruction, listener: Listener
 ) -> list[StepReport]:
     """Each selected step that has a result and a model, with whatever is free above and between them."""
+    check(project, run_plan.graph)
     graph, heads = run_plan.graph, project.store.versions.heads()
     kept = {one for one in run_plan.plan if one in heads and (step := graph[one].step) and step.calls_a_model}
     if instruction.where:

@@ -4,10 +4,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from lineage_dagster.engine.artifacts.working_copies import writers_in
+from lineage_dagster.engine.checkout import branches
+from lineage_dagster.engine.checkout.state import Checkout, decisions_in
 from lineage_dagster.engine.edits.set_aside import set_aside
 from lineage_dagster.engine.plan.planned_step import PlannedStep
 from lineage_dagster.engine.settings import current_author
-from lineage_dagster.errors import UsageError
+from lineage_dagster.errors import Stop, UsageError
 from lineage_dagster.files.private_sources import withheld_by_sources
 from lineage_dagster.files.text import has_conflict_markers, write_atomically
 from lineage_dagster.project.events import Listener
@@ -16,11 +19,14 @@ from lineage_dagster.project.run import launch
 from lineage_dagster.spec.address import Address
 from lineage_dagster.store.bundle.format import Bundle, bundle_from
 from lineage_dagster.store.bundle.merge import merge_bundle
+from lineage_dagster.store.records import Version
 from lineage_dagster.store.rename import new_names, rename
 from lineage_dagster.wording import listed
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
+
+_PROVENANCE = ".provenance.json"
 
 
 class Merged(NamedTuple):
@@ -45,6 +51,8 @@ def merge(project: "Project", folder: Path, listener: Listener) -> Merged:
         raise UsageError(
             f"Neither side of the merge has a bundle at {folder}. Name the folder that you export to."
         )
+    ours, theirs = (repository.files(side, artifacts) for side in sides)
+    _refuse_work_outside(project, folder, bundles, [ours, theirs])
     for bundle in bundles:
         for warning in merge_bundle(project.store, bundle, folder, "conflict").warnings:
             listener.note(f"Warning: {warning}")
@@ -54,17 +62,56 @@ def merge(project: "Project", folder: Path, listener: Listener) -> Merged:
             old in stored and old.asset not in keys and new.asset in keys
         ):  # one store has served both branches
             rename(project.store, old.asset, new.asset, current_author(), project.session.run)
-    ours, theirs = (repository.files(side, artifacts) for side in sides)
     _take_one_side(project, ours, theirs, unmerged, listener)
     run_plan = project.plan()
     launch(project, run_plan.graph, run_plan.free, listener, max_calls=0)
-    project.export(folder, _selection(project, bundles), history=any(map(_has_history, bundles)))
+    project.replace_bundle(folder, _selection(project, bundles), history=any(map(_has_history, bundles)))
     repository.add(folder, *([artifacts] if ours or theirs else []))
     steps = [planned for planned in project.plan().plan.values() if planned.out_of_date or planned.is_flagged]
     return Merged(
         [one for one in steps if one.conflicts or one.is_flagged],
         [one for one in steps if one.out_of_date and not one.conflicts],
     )
+
+
+def _refuse_work_outside(
+    project: "Project", folder: Path, bundles: list[Bundle], sides: list[dict[Path, bytes]]
+) -> None:
+    """The merge would publish a third branch's decisions, or replace a correction that was never exported."""
+    heads = [entry for bundle in bundles for entry in bundle.heads]
+    checkout = Checkout(project.store, project.session.settings.root)
+    name = checkout.name_of(folder) or str(folder)
+    if strays := branches.made_on_another_branch(checkout, {name: heads}):
+        raise Stop(
+            f"{branches.strays_in_words(checkout, strays)} First run `git merge --abort`. "
+            f"{branches.ways_to_import(checkout, name)} Then merge again."
+        )
+    exported = {digest for entry in heads for digest in (entry["version"], *entry["ancestors"])}
+    values = {digest for bundle in bundles for digest in bundle.content.all_values}
+    held = decisions_in(heads).union(
+        decision.digest for made in checkout.decisions.values() for decision in made
+    )
+    copies = (
+        checkout.copies.among(side, path)
+        for side in sides
+        for path in side
+        if path.name.endswith(_PROVENANCE)
+    )
+    for copy in filter(None, copies):
+        provenance = copy.provenance or {}
+        if (
+            provenance["version"] in exported
+            or provenance["content"] in values
+            or not (writers := writers_in(provenance))
+        ):
+            continue
+        version = project.store.content.record(Version, provenance["version"])
+        shown = branches.edits_shown_by(project.store.content, version) if version else None
+        if shown is None or any(edit.digest not in held for edit in shown):
+            raise Stop(
+                f"One side's {copy.label} shows a correction by {', '.join(writers)} that is in neither "
+                "bundle. Run `git merge --abort`, export and commit on that side, and then merge again."
+            )
 
 
 def _take_one_side(
@@ -76,7 +123,7 @@ def _take_one_side(
 ) -> None:
     """Each copy that the sides differ on goes back to one of them. The run writes the merged version."""
     copies, keys = project.session.copies, project.assets.keys
-    for provenance in sorted(path for path in ours | theirs if path.name.endswith(".provenance.json")):
+    for provenance in sorted(path for path in ours | theirs if path.name.endswith(_PROVENANCE)):
         shown = [copy for side in (ours, theirs) if (copy := copies.among(side, provenance))]
         if not shown or not ({provenance, *(copy.path for copy in shown)} & unmerged):
             continue

@@ -15,6 +15,7 @@ from filelock import FileLock
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
 from lineage_dagster.assets.dynamic_partitions import adopt_partitions, extra_partitions
+from lineage_dagster.assets.execution.missing_work import check_of
 from lineage_dagster.assets.resource import RESOURCE_KEY, LineageResource, settings_of
 from lineage_dagster.assets.scheduling.due import RunPlan, plan_run
 from lineage_dagster.engine.decisions import Instruction
@@ -127,6 +128,19 @@ class Project(StoredWork):
     ) -> list[StepReport]:
         """Bring a selection up to date. What is provably current is reported and not launched."""
         return run(self, self.plan(selection, partition, priced=False), listener)
+
+    def start_over(self, selection: str | None = None, listener: Listener = SILENT) -> None:
+        """Let the selection run although the store lacks earlier work."""
+        nodes = list(self.assets.plain_graph(self.select(selection)).values())
+        for note in check_of(self.session, self.assets, nodes).start_over():
+            listener.note(note)
+
+    def obstacle(self, run_plan: RunPlan) -> str | None:
+        """Why a run of this plan would stop before it begins."""
+        # Dagster's instance is slow to open, and a plan with nothing to do has no need of it.
+        has_work = any(planned.out_of_date for planned in run_plan.plan.values())
+        check = check_of(self.session, self.assets, list(run_plan.graph.values()), asks_dagster=has_work)
+        return check.obstacles[0].message if check.obstacles else None
 
     def warnings(self, run_plan: RunPlan) -> list[str]:
         """What is likely a slip in how the planned steps are declared, or in what was left behind."""

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.engine.artifacts.writing import SUFFIXES
+from lineage_dagster.engine.checkout.branches import of_a_switch
+from lineage_dagster.engine.checkout.state import Checkout
 from lineage_dagster.engine.decisions import Instruction
 from lineage_dagster.engine.graph import InputEdge
 from lineage_dagster.engine.inputs import StepRun, resolve_input
@@ -18,11 +20,11 @@ from lineage_dagster.engine.review.overview import Failure, Overview, overview
 from lineage_dagster.engine.review.published_table import PublishedTable, changed_cells
 from lineage_dagster.engine.review.result import Result
 from lineage_dagster.engine.review.rows import Rows
-from lineage_dagster.errors import LineageError, UsageError
+from lineage_dagster.errors import LineageError, Stop, UsageError
 from lineage_dagster.project.decide import editable_step
 from lineage_dagster.project.events import Listener, Relay, StepReport
 from lineage_dagster.project.preview import load_input
-from lineage_dagster.project.run import launch
+from lineage_dagster.project.run import check, launch
 from lineage_dagster.project.trial import inputs_of
 from lineage_dagster.spec.address import Address
 from lineage_dagster.store.records import Version
@@ -71,10 +73,30 @@ class Review:
             inputs, _ = inputs_of(self._project, address)
         return OpenResult(self._project.session, StepRun(address, step, inputs))
 
+    def check(self, address: Address, is_going_back: bool = False) -> None:
+        """Raises `Stop` where a run would, so that no decision is made on another branch's result."""
+        assets = self._project.assets
+        with self._planning:
+            check(
+                self._project,
+                assets.plain_graph([assets.keys[address.asset]]).leading_to([address]),
+                is_going_back,
+            )
+
+    def check_branch(self) -> None:
+        """The part of `check` that is quick enough for every row."""
+        checkout = Checkout(self._store, self._project.session.settings.root)
+        if checkout.branch and checkout.branch != checkout.last_branch:
+            if obstacle := of_a_switch(checkout):
+                raise Stop(obstacle.message)
+            checkout.settle_with_branch()
+
     def decide(self, address: Address, instruction: Instruction) -> list[str]:
         """Store a decision on a whole result, and publish it if that takes no call. Returns the warnings."""
         project, selection = self._project, f'+key:"{address.asset}"'
         with self._planning:
+            editable_step(project, address)
+            self.check(address, is_going_back=bool(instruction.rollback or instruction.resolve == "drop"))
             said = self.open(address).decide(instruction)
             run_plan = project.plan(selection, address.partition or None)
             if address in run_plan.free:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.execution.across_runs import looking_ahead
+from lineage_dagster.assets.execution.missing_work import check_of
 from lineage_dagster.assets.resource import tags_of
 from lineage_dagster.assets.run_tags import COMMAND, LAUNCHER_TAG, SHARED_CAPS_TAG, TAG_PREFIX
 from lineage_dagster.assets.scheduling.due import RunPlan
@@ -27,7 +28,13 @@ if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
 
 
+def check(project: "Project", graph: Graph, is_going_back: bool = False) -> None:
+    """Every verb that launches a run or calls a model does this first."""
+    check_of(project.session, project.assets, list(graph.values())).enforce(is_going_back)
+
+
 def run(project: "Project", run_plan: RunPlan, listener: Listener) -> list[StepReport]:
+    check(project, run_plan.graph)
     for warning in project.warnings(run_plan):
         listener.note(f"Warning: {warning}")
     pending = run_plan.not_provably_current

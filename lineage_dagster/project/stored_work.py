@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from lineage_dagster.engine.checkout import bundles
+from lineage_dagster.engine.checkout.state import Checkout
 from lineage_dagster.engine.history.blame import Blame, blame
 from lineage_dagster.engine.history.describe import Description, provenance
 from lineage_dagster.engine.history.diff import Diff, diff
@@ -21,7 +23,7 @@ from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store
 from lineage_dagster.store.bundle.export import gather
 from lineage_dagster.store.bundle.format import Bundle, write_bundle
-from lineage_dagster.store.bundle.merge import Merge, import_bundle
+from lineage_dagster.store.bundle.merge import Merge
 from lineage_dagster.store.lookup import find_value, find_version
 from lineage_dagster.store.prune import Pruning, Rules, prune, what_would_go
 from lineage_dagster.store.records import Version
@@ -41,12 +43,20 @@ class StoredWork:
         self.store.close()
 
     def export(self, folder: Path, assets: Collection[str] | None = None, *, history: bool = False) -> Bundle:
+        bundles.check_export(Checkout(self.store, self._root), folder)
+        return self.replace_bundle(folder, assets, history=history)
+
+    def replace_bundle(self, folder: Path, assets: Collection[str] | None, *, history: bool) -> Bundle:
+        """An export, whatever the folder holds."""
         bundle = gather(self.store, assets, history=history)
         write_bundle(bundle, folder, withheld_by_sources(self._root))
+        checkout = Checkout(self.store, self._root)
+        if name := checkout.name_of(folder):
+            checkout.settle_with(name, bundle.heads)
         return bundle
 
-    def import_(self, folder: Path, *, theirs: bool = False) -> Merge:
-        return import_bundle(self.store, folder, prefer_theirs=theirs)
+    def import_(self, folder: Path, side: bundles.Side | None = None) -> Merge:
+        return bundles.import_bundle(Checkout(self.store, self._root), folder, side)
 
     def verify(self, expect: str | None = None) -> Audit:
         audit = verify(self.store)

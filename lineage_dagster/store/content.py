@@ -65,6 +65,21 @@ class Content:
                         records[digest] = record
         return records
 
+    def lacks(self, digests: Iterable[str]) -> set[str]:
+        """Those of the records and values that were never here, and that nobody has chosen to do without."""
+        unknown = set(digests)
+        with self._database.reading() as connection:
+            for table in (schema.records, schema.values, schema.left_out, schema.pruned):
+                for batch in batches(list(unknown)):
+                    unknown -= set(
+                        connection.scalars(sa.select(table.c.digest).where(table.c.digest.in_(batch)))
+                    )
+        return unknown
+
+    def do_without(self, digests: Iterable[str]) -> None:
+        with self._database.writing() as connection:
+            insert_new(connection, schema.left_out, ({"digest": digest} for digest in digests))
+
     def value_of(self, version: Version | None) -> Value | None:
         return self.find_value(version.value) if version else None
 

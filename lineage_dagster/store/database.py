@@ -100,6 +100,10 @@ class Database:
             yield connection
 
     @property
+    def is_on_a_server(self) -> bool:
+        return not self._is_sqlite
+
+    @property
     def is_held_up(self) -> bool:
         """Whether a transaction has been waiting for another's lock for longer than a commit takes."""
         return any(time.monotonic() - since > _LONG_WAIT_SECONDS for since in self._waits.copy().values())

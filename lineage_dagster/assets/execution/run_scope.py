@@ -1,7 +1,8 @@
 """What a Dagster run selects, and what follows from that: who may start early, and who must wait."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
 
@@ -9,8 +10,8 @@ from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
 from lineage_dagster.assets.dynamic_partitions import record_partitions
 from lineage_dagster.assets.execution.across_runs import gated, may_start_early
-from lineage_dagster.assets.execution.lost_store import lost_results
-from lineage_dagster.assets.run_tags import SPLIT_UPDATE_TAG
+from lineage_dagster.assets.execution.missing_work import check_of, goes_back
+from lineage_dagster.assets.run_tags import SPLIT_UPDATE_TAG, START_OVER_TAG, is_from_command
 from lineage_dagster.assets.scheduling.due import plan_run
 from lineage_dagster.assets.scheduling.materializations import LatestMaterializations
 from lineage_dagster.engine.changes import ChangedOutside
@@ -20,6 +21,7 @@ from lineage_dagster.engine.plan.left_out import awaited, may_wait, stale_ancest
 from lineage_dagster.engine.run.look_ahead import LookAhead
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.slips import slips_in
+from lineage_dagster.errors import Stop
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.wording import printable
@@ -61,9 +63,23 @@ class RunScope:
         for step in filter(None, map(assets.step, self._keys)):
             _ = step.extra_parts  # taken before any function runs, which may change what another reads
 
-        bought = [key for key in self._keys if (own := assets.step(key)) and own.calls_a_model]
-        if warning := lost_results(session, self._instance, bought):
-            context.log.warning(printable(warning))
+        if not is_from_command(self._run):  # which has checked before all its runs
+            self._check_for_missing_work(context)
+
+    def _check_for_missing_work(self, context: dg.AssetExecutionContext) -> None:
+        assets = self.assets
+        nodes = list(self._graph.leading_to(self._selected).values()) or [
+            assets.node(key, address.partition) for key in self._keys for address in self._addresses(key)
+        ]
+        check = check_of(self._session, assets, nodes)
+        if self._run.tags.get(START_OVER_TAG, "false").lower() not in ("false", "no", "0"):
+            for note in check.start_over():
+                context.log.warning(printable(note))
+            return
+        try:
+            check.enforce(is_going_back=any(goes_back(self._config_of(key)) for key in self._keys))
+        except Stop as error:
+            raise Stop(f"{error} In the launchpad, the tag `{START_OVER_TAG}` starts over.") from None
 
     def slips(self, key: dg.AssetKey) -> list[str]:
         return slips_in(self.assets.node(key, address.partition) for address in self._addresses(key))
@@ -141,7 +157,9 @@ class RunScope:
         return may_start_early(self.assets, key) and not self._is_instructed(key)
 
     def _is_instructed(self, key: dg.AssetKey) -> bool:
-        return bool(
-            self.assets.step(key)
-            and private_api.run_config_at(self._run, "ops", self.assets.op_name(key), "config")
-        )
+        return bool(self._config_of(key))
+
+    def _config_of(self, key: dg.AssetKey) -> Mapping[str, Any]:
+        if not self.assets.step(key):
+            return {}
+        return private_api.run_config_at(self._run, "ops", self.assets.op_name(key), "config")

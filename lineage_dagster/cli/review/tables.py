@@ -61,7 +61,9 @@ def row(request: Request, given: OneRow) -> dict[str, Any]:
 
 
 def decide_row(request: Request, given: DecidedRow) -> dict[str, Any]:
-    with live(request).current().review.table(given.address) as held:
+    review = live(request).current().review
+    review.check_branch()
+    with review.table(given.address) as held:
         if not held.open:
             raise Stop(held.problem or f"{given.address} is not made by a model. Change its file instead.")
         table, instruction = held.table, given.instruction()

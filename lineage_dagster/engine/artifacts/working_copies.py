@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from lineage_dagster.engine.artifacts.origins import Origin, Origins
 from lineage_dagster.engine.artifacts.writing import (
     SUFFIXES,
     text_digest,
@@ -22,13 +24,21 @@ from lineage_dagster.engine.artifacts.writing import (
 from lineage_dagster.errors import DataError
 from lineage_dagster.files.names import file_name
 from lineage_dagster.files.private_sources import withheld_by_sources
-from lineage_dagster.files.text import Decoder, read_bytes, replace_unless_saved, write_atomically
+from lineage_dagster.files.text import (
+    Decoder,
+    read_bytes,
+    replace_unless_saved,
+    without_trailing_spaces,
+    write_atomically,
+)
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, digest_bytes, short
 from lineage_dagster.spec.values.value import MAX_VALUE_BYTES, Value
+from lineage_dagster.store import Store
 from lineage_dagster.store.records import Version
 
 PROVENANCE_FORMAT = 1
+_TRAILING_SPACE = re.compile(rb"[ \t]\r?\n")
 _PROVENANCE = ".provenance.json"
 
 
@@ -59,8 +69,9 @@ class WorkingCopy:
 
 
 class WorkingCopies:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, store: Store) -> None:
+        self._root, self._store = root, store
+        self.origins = Origins(root)
         self._threads, self._processes = threading.Lock(), FileLock(root / ".lineage" / "artifacts.lock")
 
     @contextmanager
@@ -91,6 +102,22 @@ class WorkingCopies:
             return folder, marked, _json_object_in(folder / f"{marked}{_PROVENANCE}")
         return folder, stem, stored
 
+    def provenance(self, address: Address) -> dict[str, Any] | None:
+        """Without reading the copy itself, which may be large."""
+        *_, stored = self._place(address)
+        return stored if _is_provenance_of(address, stored) else None
+
+    def other_namespace(self, copy: WorkingCopy) -> str | None:
+        """The one that this copy was written for, if that is not ours."""
+        address = _address_in(copy.provenance or {})
+        origin = self.origins.of(address) if address else None
+        is_as_written = origin and copy.provenance and origin.version == copy.provenance["version"]
+        return (
+            origin.namespace
+            if origin and is_as_written and origin.namespace != self._store.namespace
+            else None
+        )
+
     def read(self, address: Address) -> WorkingCopy | None:
         folder, stem, stored = self._place(address)
         provenance = stored if _is_provenance_of(address, stored) else None
@@ -108,7 +135,9 @@ class WorkingCopies:
         typed: Sequence[tuple[list[Any], dict[int, str]]] = (),
     ) -> bool:
         """Show this version, unless the file is saved meanwhile. One in the way goes to `set_aside` first."""
+        origin = Origin(version.digest, self._store.namespace)
         if old and old.is_of(version):
+            self.origins.record(version.address, origin)
             return True
         path, seen = self.path(version.address, SUFFIXES[value.kind]), old
         if path.is_file() and (old is None or old.path != path):
@@ -123,6 +152,7 @@ class WorkingCopies:
         ):
             return False
         self._write_provenance(version.address, provenance)
+        self.origins.record(version.address, origin)
         if old and old.path != path and old.path.is_file() and old.path.read_bytes() == old.data:
             old.path.unlink()
         return True
@@ -133,6 +163,8 @@ class WorkingCopies:
             target = self.path(new, copy.path.suffix)
             write_atomically(target, copy.data, like=copy.path)
             self._write_provenance(new, {**copy.provenance, "asset": new.asset})
+            if origin := self.origins.of(old):
+                self.origins.record(new, origin)
             if not target.samefile(copy.path):
                 self.path(old, _PROVENANCE).unlink()
                 copy.path.unlink()
@@ -166,11 +198,30 @@ class WorkingCopies:
                 digest = text_digest(Decoder().text(data, label))
             except DataError:
                 digest = digest or digest_bytes("bytes", data)
+        if (
+            provenance
+            and digest != provenance["file_digest"]
+            and self._is_only_trimmed(digest, data, provenance)
+        ):
+            digest = provenance["file_digest"]
         return WorkingCopy(path, label, data, digest, provenance)
+
+    def _is_only_trimmed(self, digest: str, data: bytes, provenance: dict[str, Any]) -> bool:
+        """As an editor or a commit hook leaves a file, with no space at the end of any line."""
+        value = (
+            None if _TRAILING_SPACE.search(data) else self._store.content.find_value(provenance["content"])
+        )
+        return value is not None and digest == text_digest(without_trailing_spaces(to_text(value)))
 
     def _write_provenance(self, address: Address, provenance: dict[str, Any]) -> None:
         text = json.dumps(provenance, indent=2, ensure_ascii=False) + "\n"
         write_atomically(self.path(address, _PROVENANCE), text.encode())
+
+
+def writers_in(provenance: Mapping[str, Any]) -> list[str]:
+    """The people whose words a copy shows, by its provenance file."""
+    names = [provenance.get("author")] if provenance.get("edited") else provenance.get("editors", [])
+    return list(map(str, names))
 
 
 def _names(address: Address) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from lineage_dagster.engine.artifacts.working_copies import WorkingCopy
+from lineage_dagster.engine.artifacts.working_copies import WorkingCopy, writers_in
 from lineage_dagster.engine.artifacts.writing import to_text
 from lineage_dagster.engine.changes import ForeignCopy
 from lineage_dagster.engine.decisions import decision_states
@@ -25,21 +25,30 @@ def is_new_edit(
     session: Session, copy: WorkingCopy | None, head: Version | None, past: Sequence[Decision]
 ) -> bool:
     """A copy is an edit when it differs from both its provenance and the head, and is not yet stored."""
-    if copy is None or copy.provenance is None or copy.is_untouched:
+    if copy is None or copy.provenance is None or copy.is_untouched or session.copies.other_namespace(copy):
         return False
-    run = copy.provenance.get("taken_by")
-    taken = (one for one in past if one.working_copy == copy.digest and run in (None, one.run))
-    if copy.provenance.get("taken") == copy.digest and any(taken):
-        return False
-    return not copy.shows(session.store.content.value_of(head))
+    return not (was_taken(session, copy, head, past) or copy.shows(session.store.content.value_of(head)))
+
+
+def was_taken(session: Session, copy: WorkingCopy, head: Version | None, past: Sequence[Decision]) -> bool:
+    """Whether this very edit has been stored, from this file or from a copy of it, as in an image."""
+    provenance = copy.provenance or {}
+    taken = [decision for decision in past if decision.working_copy == copy.digest]
+    if provenance.get("taken") == copy.digest and any(
+        provenance.get("taken_by") in (None, decision.run) for decision in taken
+    ):
+        return True
+    is_behind = head is not None and head.digest != provenance.get("version")
+    return is_behind and any(
+        decision.is_binding and decision.created > provenance.get("created", "") for decision in taken
+    )
 
 
 def from_another_store(session: Session, copy: WorkingCopy) -> ForeignCopy | None:
     provenance = copy.provenance or {}
     if not copy.is_untouched or session.store.content.record(Version, provenance["version"]):
         return None
-    editors = [provenance.get("author")] if provenance.get("edited") else provenance.get("editors", [])
-    return ForeignCopy(copy.label, ", ".join(map(str, editors)))
+    return ForeignCopy(copy.label, ", ".join(writers_in(provenance)))
 
 
 def refuse_conflict_markers(session: Session, copy: WorkingCopy | None, head: Version | None) -> None:

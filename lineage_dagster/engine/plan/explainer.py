@@ -1,6 +1,5 @@
 """A planned step in English."""
 
-from lineage_dagster.engine.changes import ForeignCopy
 from lineage_dagster.engine.explain import explain
 from lineage_dagster.engine.plan.planned_step import Plan, PlannedStep, State
 from lineage_dagster.wording import abridged, counted, listed
@@ -9,8 +8,6 @@ from lineage_dagster.wording import abridged, counted, listed
 def reasons(planned: PlannedStep) -> list[str]:
     """What has changed, and what follows from that."""
     said = explain(planned.changes)
-    if any(isinstance(change, ForeignCopy) for change in planned.changes):
-        said.append("import it, or a run replaces it")
     said += [planned.error] if planned.error else _outlook(planned)
     said += abridged([f"waits for {address}" for address in planned.waits_for])
     said += abridged([f"Python may change {address}" for address in planned.unverified_inputs])

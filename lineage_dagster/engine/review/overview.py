@@ -40,6 +40,8 @@ class Approval(NamedTuple):
     name: str
     call: str
     may_have_happened: bool
+    earlier: str
+    """The write that its step made before, if it has made one."""
 
 
 class Failure(NamedTuple):
@@ -140,5 +142,16 @@ def overview(store: Store, graph: Graph, plan: Plan, failures: dict[Address, Fai
 
 
 def _approvals(store: Store, past: Sequence[Decision]) -> list[Approval]:
-    calls = (store.content.value(str(request.basis)) for request in open_requests(past))
-    return [Approval(short(one.digest), call_in_words(one), one.plain()["outcome_unknown"]) for one in calls]
+    approvals = []
+    for request in open_requests(past):
+        call, earlier = store.content.value(str(request.basis)), store.content.find_value(request.before)
+        is_in_doubt = call.plain()["outcome_unknown"]
+        approvals.append(
+            Approval(
+                short(call.digest),
+                call_in_words(call),
+                is_in_doubt,
+                call_in_words(earlier) if earlier else "",
+            )
+        )
+    return approvals

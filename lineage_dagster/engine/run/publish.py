@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lineage_dagster.engine.artifacts.working_copies import WorkingCopy
-from lineage_dagster.engine.edits.from_file import from_another_store
+from lineage_dagster.engine.edits.from_file import from_another_store, was_taken
 from lineage_dagster.engine.edits.set_aside import set_aside
 from lineage_dagster.engine.explain import in_words
 from lineage_dagster.engine.outcome import MakerResult, Outcome
@@ -70,8 +70,13 @@ def _write_copy(session: Session, outcome: Outcome, version: Version) -> list[st
         )
 
     copy = session.copies.read(address)
+    if copy and (owner := _awaited_by(session, copy)) and not copy.shows(outcome.value):
+        return [
+            f"{copy.label} was edited while it showed the namespace `{owner}`, so it is left as it is for "
+            f"the next run there. To use it here, run `lineage edit {address.arguments} --file {copy.label}`."
+        ]
     was_saved = bool(copy and copy.provenance and not copy.is_untouched and copy.digest != outcome.copy_seen)
-    if copy and not was_saved and not _is_in_store(session, copy):
+    if copy and not was_saved and not _is_in_store(session, copy, version):
         keep(copy)
     try:
         if was_saved or not session.copies.write(version, outcome.value, copy, keep, outcome.typed):
@@ -82,12 +87,19 @@ def _write_copy(session: Session, outcome: Outcome, version: Version) -> list[st
     return warnings
 
 
-def _is_in_store(session: Session, copy: WorkingCopy) -> bool:
+def _awaited_by(session: Session, copy: WorkingCopy) -> str | None:
+    """The other namespace whose edit this copy holds, until that has taken it."""
+    is_stored = copy.is_untouched or (copy.provenance or {}).get("taken") == copy.digest
+    return None if is_stored else session.copies.other_namespace(copy)
+
+
+def _is_in_store(session: Session, copy: WorkingCopy, head: Version) -> bool:
     if copy.provenance is None:
         return False
     if copy.is_untouched:
         return not from_another_store(session, copy)
-    return bool(copy.provenance.get("taken") == copy.digest)
+    is_marked = copy.provenance.get("taken") == copy.digest
+    return is_marked or was_taken(session, copy, head, session.store.decisions.on(head.address))
 
 
 def ordinary_outcome(session: Session, address: Address, content: object) -> Outcome:

@@ -21,6 +21,7 @@ from lineage_dagster.store.records import Record, Version
 BUNDLE_FORMAT = 2
 
 _MANIFEST = "manifest.json"
+_HEADS = "heads.jsonl"
 _TRACES = "traces.jsonl"
 _STAGED = ".next"
 _ATTRIBUTES = (
@@ -92,6 +93,31 @@ def read_bundle(folder: Path) -> Bundle:
     return bundle_from(read, folder)
 
 
+def is_bundle(folder: Path) -> bool:
+    return (folder / _MANIFEST).is_file() and (folder / _HEADS).is_file()
+
+
+def heads_in(folder: Path) -> list[dict[str, Any]]:
+    """A bundle's `heads` alone, unchecked. There are none if it is damaged, which an import will say."""
+    staged = folder / _STAGED
+    is_staged = (staged / _MANIFEST).is_file() and (staged / _HEADS).is_file()
+    try:
+        _refuse_conflict_markers((folder / _MANIFEST).read_bytes(), folder)
+        lines = ((staged if is_staged else folder) / _HEADS).read_bytes().splitlines()
+        return [_head_in(json.loads(line)) for line in lines]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def _head_in(line: dict[str, Any]) -> dict[str, Any]:
+    return {key: line[key] for key in ("asset", "partition", "version", "ancestors", "decisions")}
+
+
+def _refuse_conflict_markers(manifest: bytes, folder: Path) -> None:
+    if has_conflict_markers(manifest.decode(errors="replace")):
+        raise StoreError(f"{folder / _MANIFEST} holds git's conflict markers. Run `lineage merge {folder}`.")
+
+
 def bundle_from(read: Callable[[str], bytes | None], folder: Path) -> Bundle:
     files = _checked_files(read, folder)
     bundle, name = Bundle(), _MANIFEST
@@ -135,7 +161,7 @@ def _files_of(bundle: Bundle) -> dict[str, bytes]:
         files[_TRACES] = _lines(bundle.traces)
     return files | {
         "values.jsonl": _lines(values),
-        "heads.jsonl": _lines(bundle.heads),
+        _HEADS: _lines(bundle.heads),
         "choices.jsonl": _lines({"key": key, "record": record} for key, record in bundle.choices.items()),
         "left_out.jsonl": _lines(bundle.left_out),
     }
@@ -165,9 +191,8 @@ def _read_file(bundle: Bundle, name: str, data: bytes, files: dict[str, bytes]) 
             else:
                 value = Value.from_bytes(line["kind"], _data_of(line, files))
                 bundle.content.all_values[_matching(value.digest, line)] = value
-    elif name == "heads.jsonl":
-        fields = ("asset", "partition", "version", "ancestors", "decisions")
-        bundle.heads = [{key: line[key] for key in fields} for line in lines]
+    elif name == _HEADS:
+        bundle.heads = list(map(_head_in, lines))
     elif name == "choices.jsonl":
         bundle.choices = {line["key"]: line["record"] for line in lines}
     elif name == "left_out.jsonl":
@@ -197,8 +222,7 @@ def _checked_files(read: Callable[[str], bytes | None], folder: Path) -> dict[st
         raise StoreError(
             f"{folder} has no {_MANIFEST}, so it is not a whole bundle. Make one with `lineage export`."
         )
-    if has_conflict_markers(written.decode(errors="replace")):
-        raise StoreError(f"{folder / _MANIFEST} holds git's conflict markers. Run `lineage merge {folder}`.")
+    _refuse_conflict_markers(written, folder)
     try:
         manifest = json.loads(written)
         if manifest["format"] > BUNDLE_FORMAT:

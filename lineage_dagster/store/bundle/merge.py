@@ -11,7 +11,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store, schema
-from lineage_dagster.store.bundle.format import Bundle, damaged, read_bundle
+from lineage_dagster.store.bundle.format import Bundle, damaged
 from lineage_dagster.store.bundle.unite import United, standing_edits, unite
 from lineage_dagster.store.content import put_content
 from lineage_dagster.store.database import insert_new, upsert
@@ -44,12 +44,8 @@ class Merge:
 OnOverlap = Literal["ours", "theirs", "conflict"]
 
 
-def import_bundle(store: Store, folder: Path, *, prefer_theirs: bool = False) -> Merge:
-    """All content is stored. Where the two sides differ, ours stays current unless told otherwise."""
-    return merge_bundle(store, read_bundle(folder), folder, "theirs" if prefer_theirs else "ours")
-
-
 def merge_bundle(store: Store, bundle: Bundle, folder: Path, on_overlap: OnOverlap) -> Merge:
+    """All content is stored. Where the two sides differ, ours stays current unless told otherwise."""
     _check_links(bundle, folder)
     _follow_renames(store, bundle)
     merge, prefer_theirs = Merge(), on_overlap == "theirs"

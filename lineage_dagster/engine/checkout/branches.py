@@ -1,0 +1,102 @@
+"""A correction stays on the git branch where it was made, although the store does not follow git."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+
+from lineage_dagster.engine.checkout.obstacle import START_OVER, Obstacle
+from lineage_dagster.engine.checkout.state import Checkout, Heads, decisions_in
+from lineage_dagster.engine.decisions import binding
+from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.hashing import short
+from lineage_dagster.store.bundle.unite import standing_edits
+from lineage_dagster.store.content import Content
+from lineage_dagster.store.records import Decision, Version
+from lineage_dagster.wording import listed
+
+Strays = dict[Address, list[Decision]]
+
+
+def made_on_another_branch(checkout: Checkout, bundles: Mapping[str, Heads]) -> Strays:
+    """The decisions in the store that the branch which is now checked out does not have."""
+    last, branch = checkout.last_branch, checkout.branch
+    # On a server, a correction is the whole namespace's from the moment that it is made.
+    if not (last and branch) or last.name == branch.name or checkout.store.database.is_on_a_server:
+        return {}
+    exported = decisions_in(entry for heads in bundles.values() for entry in heads)
+    for name, then in checkout.last_bundles.items():
+        exported -= then - decisions_in(bundles.get(name, ()))
+    once_exported = set[str]().union(*checkout.last_bundles.values())
+    assets = {entry["asset"] for heads in bundles.values() for entry in heads}
+    strays = {}
+    for address, made in checkout.decisions.items():
+        absent = [decision for decision in binding(made) if decision.digest not in exported]
+        if not absent:
+            continue
+        # Work that is in no commit yet comes along to a new branch, as a changed file does.
+        has_come_along = _is_as_written(checkout, address) and not (
+            bundles and once_exported.intersection(decision.digest for decision in absent)
+        )
+        if has_come_along and (branch.name not in last.others or address.asset not in assets):
+            continue
+        if not bundles:
+            absent = _not_in_the_copy(checkout, address, standing_edits(made).values())
+        if absent:
+            strays[address] = absent
+    return strays
+
+
+def of_a_switch(checkout: Checkout) -> Obstacle | None:
+    if not (strays := made_on_another_branch(checkout, checkout.bundles)):
+        return None
+    found = strays_in_words(checkout, strays)
+    if checkout.bundles:
+        name = min(checkout.bundles, key=lambda name: name not in checkout.last_bundles)
+        return Obstacle(f"{found} {ways_to_import(checkout, name)}")
+    shown = version_in_the_copy(checkout, address := min(strays))
+    if shown:
+        command = f"lineage rollback {address.arguments} {short(shown.digest)}"
+    else:
+        row = strays[address][0].row
+        command = f"lineage resolve {address.arguments} --drop" + (
+            f" --row {shlex.quote(row)}" if row else ""
+        )
+    return Obstacle(
+        f"{found} Run `{command}` to go back to what this branch has, or {START_OVER} to bring them along.",
+        ends_by_a_decision=True,
+    )
+
+
+def strays_in_words(checkout: Checkout, strays: Strays) -> str:
+    assert checkout.branch and checkout.last_branch
+    named = [f"{address} ({made[-1].written_by})" for address, made in sorted(strays.items())]
+    return (
+        f"The store holds decisions on {listed(named)} from the git branch `{checkout.last_branch.name}`, "
+        f"which `{checkout.branch.name}` does not have."
+    )
+
+
+def ways_to_import(checkout: Checkout, name: str) -> str:
+    command = f"lineage import {shlex.quote(checkout.to_type(name))}"
+    return f"Run `{command} --theirs` to set them aside, or `{command} --ours` to bring them along."
+
+
+def version_in_the_copy(checkout: Checkout, address: Address) -> Version | None:
+    provenance = checkout.copies.provenance(address)
+    return checkout.store.content.record(Version, provenance["version"]) if provenance else None
+
+
+def edits_shown_by(content: Content, version: Version) -> list[Decision]:
+    digests = [entry.record for entry in content.trail(version) if entry.kind == "edit"]
+    return list(content.records(Decision, [*digests, version.took_in]).values())
+
+
+def _is_as_written(checkout: Checkout, address: Address) -> bool:
+    """Whether git has left the working copy alone since this checkout wrote it."""
+    origin, provenance = checkout.copies.origins.of(address), checkout.copies.provenance(address)
+    return bool(origin and provenance and origin.version == provenance["version"])
+
+
+def _not_in_the_copy(checkout: Checkout, address: Address, edits: Iterable[Decision]) -> list[Decision]:
+    version = version_in_the_copy(checkout, address)
+    shown = {edit.value for edit in edits_shown_by(checkout.store.content, version)} if version else set()
+    return [edit for edit in edits if edit.value not in shown]

@@ -1,0 +1,124 @@
+"""Export and import, so that neither loses a decision or carries one to another branch."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from lineage_dagster.engine.checkout import branches
+from lineage_dagster.engine.checkout.obstacle import START_OVER, Obstacle
+from lineage_dagster.engine.checkout.state import Checkout, Heads, decisions_in
+from lineage_dagster.engine.settings import current_author
+from lineage_dagster.errors import Stop
+from lineage_dagster.spec.address import Address
+from lineage_dagster.store import Store
+from lineage_dagster.store.bundle.format import heads_in, read_bundle
+from lineage_dagster.store.bundle.merge import Merge, merge_bundle
+from lineage_dagster.store.records import Decision
+from lineage_dagster.wording import listed
+
+Side = Literal["ours", "theirs"]
+
+
+def not_imported(checkout: Checkout) -> Iterator[Obstacle]:
+    """Each bundle that names work which the store lacks, or whose decisions have moved away from ours."""
+    for name, heads in checkout.bundles.items():
+        command = f"lineage import {shlex.quote(checkout.to_type(name))}"
+        if lacking := checkout.store.content.lacks([*decisions_in(heads), *_versions_in(heads)]):
+            yield Obstacle(
+                f"The bundle {name} holds work on {_named(heads, lacking)} that this store lacks. "
+                f"Run `{command}`. To do without that work, use {START_OVER}.",
+                lacking,
+            )
+        elif _has_moved(checkout, name, heads):
+            yield Obstacle(_moved_in_words(checkout, name))
+
+
+def check_export(checkout: Checkout, folder: Path) -> None:
+    """Raises `Stop` if the bundle would lose a decision or a result, or gain another branch's."""
+    heads, name = heads_in(folder), checkout.name_of(folder)
+    if name and (obstacle := branches.of_a_switch(checkout)):
+        raise Stop(f"Nothing was exported. {obstacle.message}")
+    versions = set(_versions_in(heads))
+    lost = (decisions_in(heads) - _digests_of(checkout)) | checkout.store.content.lacks(versions)
+    if lost:
+        command = f"lineage import {shlex.quote(str(folder))}"
+        raise Stop(
+            f"Nothing was exported, as {folder} would lose work on {_named(heads, lost)} that this namespace "
+            f"lacks. Run `{command}` first. Where two corrections overlap, add --theirs or --ours to say "
+            "which stands. To start a new bundle, delete the folder."
+        )
+    if name and heads and _has_moved(checkout, name, heads):
+        raise Stop(f"Nothing was exported. {_moved_in_words(checkout, name)}")
+
+
+def import_bundle(checkout: Checkout, folder: Path, side: Side | None) -> Merge:
+    """With no side named, both sides' corrections stand, and one that overlaps ours is left out."""
+    bundle, name = read_bundle(folder), checkout.name_of(folder)
+    own_heads, before = list(bundle.heads), _digests_of(checkout)
+    strays = branches.made_on_another_branch(checkout, {**checkout.bundles, name: own_heads}) if name else {}
+    if name and strays and not side:
+        found = branches.strays_in_words(checkout, strays)
+        raise Stop(f"Nothing was imported. {found} {branches.ways_to_import(checkout, name)}")
+    if side == "theirs":  # an asset that only the other branch has is in no line of this bundle
+        unlisted = strays.keys() - {Address(entry["asset"], entry["partition"]) for entry in own_heads}
+        nothing: dict[str, object] = {"version": None, "ancestors": [], "decisions": []}
+        bundle.heads += [{**address._asdict(), **nothing} for address in sorted(unlisted)]
+    merge = merge_bundle(checkout.store, bundle, folder, "conflict" if side == "ours" else side or "ours")
+    if side == "ours":
+        _dismiss_new_overlaps(checkout.store, merge, known=before | decisions_in(own_heads))
+        merge.conflicts.clear()
+    if name:
+        checkout.settle_with(name, own_heads)
+    return merge
+
+
+def _has_moved(checkout: Checkout, name: str, heads: Heads) -> bool:
+    """Whether it has gained a decision that we lack, or lost one that we have."""
+    now, then = decisions_in(heads), checkout.last_bundles.get(name)
+    if then is None or then == now:
+        return False
+    ours = _digests_of(checkout)
+    return bool(now - then - ours or (then - now) & ours)
+
+
+def _moved_in_words(checkout: Checkout, name: str) -> str:
+    return (
+        f"The decisions in the bundle {name} have changed since this checkout last wrote or read it. Run "
+        f"`lineage import {shlex.quote(checkout.to_type(name))}`, with --theirs if yours that it lacks "
+        "should end."
+    )
+
+
+def _dismiss_new_overlaps(store: Store, merge: Merge, known: set[str]) -> None:
+    for address, made in merge.decisions.items():
+        overlaps = [
+            decision for decision in made if decision.action == "overlap" and decision.digest not in known
+        ]
+        store.decisions.add(
+            [
+                Decision(
+                    **address._asdict(),
+                    row=overlap.row,
+                    action="dismiss",
+                    value=overlap.value,
+                    author=current_author(),
+                    message="imported with --ours",
+                    run=overlap.run,
+                )
+                for overlap in overlaps
+            ]
+        )
+
+
+def _digests_of(checkout: Checkout) -> set[str]:
+    return {decision.digest for made in checkout.decisions.values() for decision in made}
+
+
+def _versions_in(heads: Heads) -> list[str]:
+    return [entry["version"] for entry in heads if entry["version"]]
+
+
+def _named(heads: Heads, digests: set[str]) -> str:
+    entries = (entry for entry in heads if not digests.isdisjoint([entry["version"], *entry["decisions"]]))
+    return listed(Address(entry["asset"], entry["partition"]) for entry in entries)

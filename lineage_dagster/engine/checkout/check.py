@@ -1,0 +1,66 @@
+"""What a run looks at before its first call."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from lineage_dagster.engine.artifacts.working_copies import writers_in
+from lineage_dagster.engine.checkout import branches, bundles
+from lineage_dagster.engine.checkout.copies import ShownVersions
+from lineage_dagster.engine.checkout.obstacle import Obstacle
+from lineage_dagster.engine.checkout.renamed import renamed_steps
+from lineage_dagster.engine.checkout.state import Checkout
+from lineage_dagster.engine.edits.set_aside import set_aside
+from lineage_dagster.engine.graph import Node
+from lineage_dagster.engine.session import Session
+from lineage_dagster.errors import Stop
+
+
+class Check:
+    """The obstacles to running these nodes, in the order in which they are best removed.
+
+    Args:
+        defined: Every asset in the project.
+        known_outside: What the orchestrator remembers and the store lacks.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        nodes: Sequence[Node],
+        defined: Collection[str],
+        known_outside: Iterable[Obstacle],
+    ) -> None:
+        self._session, self._checkout = session, Checkout(session.store, session.settings.root)
+        checkout, heads = self._checkout, session.store.versions.heads()
+        self._shown = ShownVersions(checkout, nodes, heads)
+        self.obstacles = [
+            *filter(None, [branches.of_a_switch(checkout)]),
+            *bundles.not_imported(checkout),
+            *self._shown.obstacles(),
+            *known_outside,
+            *renamed_steps(checkout, nodes, heads, defined),
+        ]
+
+    def enforce(self, is_going_back: bool = False) -> None:
+        """Raises `Stop` at the first obstacle. A rollback or drop may pass one that it is the fix for."""
+        for obstacle in self.obstacles:
+            if not (is_going_back and obstacle.ends_by_a_decision):
+                raise Stop(obstacle.message)
+        if not self.obstacles:
+            self._settle()
+
+    def start_over(self) -> list[str]:
+        """Go on with the store as it is. Returns where each file with people's words is kept."""
+        session, notes = self._session, []
+        for address in dict.fromkeys(address for obstacle in self.obstacles for address in obstacle.copies):
+            copy = session.copies.read(address)
+            if copy and (writers_in(copy.provenance or {}) or not copy.is_untouched):
+                kept = set_aside(session, address, copy.data, f"{copy.label} before a start over")
+                notes.append(f"{copy.label} is kept in the store. {kept}")
+        if lacking := [digest for obstacle in self.obstacles for digest in obstacle.lacking]:
+            session.store.content.do_without(lacking)
+        self._settle()
+        return notes
+
+    def _settle(self) -> None:
+        self._checkout.settle()
+        self._shown.adopt()

@@ -1,0 +1,34 @@
+"""The git branch that a project's folder is on."""
+
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Branch(NamedTuple):
+    name: str
+    others: list[str]
+    """Those that exist beside it, here or on a remote."""
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+
+
+def current_branch(folder: Path) -> Branch | None:
+    """None outside a repository, before its first commit, and while HEAD is detached."""
+    if repository_of(folder) is None:
+        return None
+    command = ["git", "for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads", "refs/remotes"]
+    try:
+        listed = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL).stdout
+    except OSError:  # an image may have the folder and not the program
+        return None
+    current, others = None, set()
+    for line in listed.decode(errors="replace").splitlines():
+        _, kind, name = line.split("/", 2)
+        if line.startswith("*"):
+            current = name
+        else:
+            others.add(name.partition("/")[2] if kind == "remotes" else name)
+    return Branch(current, sorted(others - {current})) if current else None
