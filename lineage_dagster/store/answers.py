@@ -10,7 +10,7 @@ from lineage_dagster.spec.reply import Reply
 from lineage_dagster.spec.request import Request, RequestSettings
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import limits, schema
-from lineage_dagster.store.content import parsed, put_content, unpacked
+from lineage_dagster.store.content import parsed, put_new_content, unpacked
 from lineage_dagster.store.database import Database, batches, insert_new
 from lineage_dagster.store.records import Answer
 
@@ -66,7 +66,7 @@ class Answers:
         keys, replies = [new.answer.key for new in new_answers], [new.reply.value for new in new_answers]
         with self._database.writing(lock="answers") as connection:
             values = [*(value for new in new_answers for value in new.request), *replies]
-            put_content(connection, values, [new.answer for new in new_answers])
+            put_new_content(connection, values, [new.answer for new in new_answers])
             earlier = {
                 key: answered
                 for batch in batches(keys)
@@ -96,7 +96,7 @@ class Answers:
             for digest, data, compressed in connection.execute(self._replies, wanted).all()
             if data is not None
         }
-        blanked = Reply("")  # no contract accepts it, so the next attempt is bought
+        blanked = Reply("", finish_reason="error")  # nothing accepts it, so the next attempt is bought
         return [
             Answered(answer, replies.get(answer.reply, blanked)) if (answer := answers.get(key)) else None
             for key in keys

@@ -1,19 +1,23 @@
 """Values and records, put and fetched by digest."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreError
-from lineage_dagster.spec.hashing import short
+from lineage_dagster.spec.hashing import canonical_json, short
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import limits, pieces, schema
 from lineage_dagster.store.database import Database, batches, insert_new
 from lineage_dagster.store.records import Entry, Record, Version, trail_entries
 
 R = TypeVar("R", bound=Record)
+
+_BLANKED = sa.select(schema.values.c.digest).where(
+    schema.values.c.digest.in_(sa.bindparam("digests", expanding=True)), schema.values.c.data.is_(None)
+)
 
 
 class Content:
@@ -22,19 +26,27 @@ class Content:
 
     def put(self, values: Iterable[Value] = (), records: Iterable[Record] = ()) -> None:
         with self._database.writing() as connection:
-            put_content(connection, values, records)
+            put_new_content(connection, values, records)
 
     def value(self, digest: str) -> Value:
         value = self.find_value(digest)
         if value is None:
-            with self._database.reading() as connection:
-                is_pruned = connection.scalar(schema.pruned.select().filter_by(digest=digest))
-            raise StoreError(
-                f"The value {short(digest)} was pruned, so only the record of its version is left."
-                if is_pruned
-                else f"The value {short(digest)} is blanked or missing. `lineage verify` says which."
-            )
+            raise StoreError(f"The value {short(digest)} {self._why_absent(digest)}")
         return value
+
+    def _why_absent(self, digest: str) -> str:
+        with self._database.reading() as connection:
+            if blanked_among(connection, [digest]):
+                return "was erased, so only its digest is left."
+            if connection.scalar(schema.pruned.select().filter_by(digest=digest)):
+                return "was pruned, so only the record of its version is left."
+            if connection.scalar(schema.left_out.select().filter_by(digest=digest)):
+                return "was left out of the bundle that was imported. One from `export --all` has it."
+        return "is missing. Run `lineage verify`."
+
+    def is_erased(self, version: Version) -> bool:
+        with self._database.reading() as connection:
+            return bool(blanked_among(connection, [version.value, version.unexploded, version.trail]))
 
     def find_value(self, digest: str | None) -> Value | None:
         return self.values([digest]).get(digest) if digest else None
@@ -80,6 +92,15 @@ class Content:
         with self._database.writing() as connection:
             insert_new(connection, schema.left_out, ({"digest": digest} for digest in digests))
 
+    def versions_of(self, assets: Collection[str], partition: str) -> list[Version]:
+        """Those of every namespace and every imported bundle. It reads through all records."""
+        records = schema.records.c
+        names = (records.body.contains(f'"asset":{canonical_json(name)}', autoescape=True) for name in assets)
+        query = sa.select(records.digest, records.body).where(records.kind == Version.KIND, sa.or_(*names))
+        with self._database.reading() as connection:
+            versions = [parsed(Version, *row) for row in connection.execute(query)]
+        return [version for version in versions if version.partition == partition]
+
     def value_of(self, version: Version | None) -> Value | None:
         return self.find_value(version.value) if version else None
 
@@ -101,7 +122,29 @@ class Content:
         return trail_entries(self.find_value(version.trail))
 
 
+def put_new_content(connection: sa.Connection, values: Iterable[Value], records: Iterable[Record]) -> None:
+    """For what has just been read, typed or bought. It is needed, even if the same was erased before."""
+    values = list(values)
+    refill_blanked(connection, values)
+    put_content(connection, values, records)
+
+
+def refill_blanked(connection: sa.Connection, values: Iterable[Value]) -> None:
+    by_digest = {value.digest: value for value in values}
+    for batch in batches(blanked_among(connection, by_digest)):
+        connection.execute(schema.values.delete().where(schema.values.c.digest.in_(batch)))
+        put_content(connection, [by_digest[digest] for digest in batch])
+
+
+def blanked_among(connection: sa.Connection, digests: Iterable[str | None]) -> list[str]:
+    wanted = sorted(filter(None, digests))
+    return [
+        digest for batch in batches(wanted) for digest in connection.scalars(_BLANKED, {"digests": batch})
+    ]
+
+
 def put_content(connection: sa.Connection, values: Iterable[Value], records: Iterable[Record] = ()) -> None:
+    """A value that was erased stays so, which is what an import needs."""
     unique = {value.digest: value for value in values}
     insert_new(connection, schema.limits, limits.rows_for(unique.values()))
     large = [digest for digest, value in unique.items() if len(value.data) >= pieces.COMPRESS_FROM_BYTES]

@@ -9,7 +9,7 @@ from lineage_dagster.errors import Outrun
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
-from lineage_dagster.store.content import parsed, put_content
+from lineage_dagster.store.content import parsed, put_new_content
 from lineage_dagster.store.database import Database, batches, insert_new
 from lineage_dagster.store.records import Decision
 
@@ -54,7 +54,7 @@ class Decisions:
 
     def put(self, connection: sa.Connection, decisions: Sequence[Decision], values: Iterable[Value]) -> None:
         if decisions:
-            put_content(connection, values, decisions)
+            put_new_content(connection, values, decisions)
             _excuse_unknown_bases(connection, decisions)
             self._append(connection, decisions[0].address, [one.digest for one in decisions])
 

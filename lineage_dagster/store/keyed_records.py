@@ -10,7 +10,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
-from lineage_dagster.store.content import parsed, put_content
+from lineage_dagster.store.content import blanked_among, parsed, put_new_content
 from lineage_dagster.store.database import Database, insert_new, upsert
 from lineage_dagster.store.records import Record, Version, added_later
 
@@ -21,6 +21,11 @@ class KeyedRecord(Record):
 
     key: str
     run: str
+
+    @property
+    def can_be_redone(self) -> bool:
+        """Whether it counts as absent once its content is erased."""
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,10 @@ class ToolUse(KeyedRecord):
 
     def record_links(self) -> Iterable[str | None]:
         return (self.intent,)
+
+    @property
+    def can_be_redone(self) -> bool:
+        return self.result is not None and self.intent is None  # never a write
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +72,10 @@ class GraphVersion(KeyedRecord):
 
     def record_links(self) -> Iterable[str | None]:
         return (self.previous,)
+
+    @property
+    def can_be_redone(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +141,10 @@ class Reading(KeyedRecord):
     def value_links(self) -> Iterable[str | None]:
         return (self.content, *self.images)
 
+    @property
+    def can_be_redone(self) -> bool:
+        return True
+
 
 def write_log_key(address: Address, number: int) -> str:
     """Each write that a step begins is also logged, as a `ToolUse` that every namespace sees."""
@@ -166,14 +183,17 @@ class KeyedRecords:
         with self._database.writing(lock=together_with.key if together_with else None) as connection:
             if together_with and (winner := self._find(connection, type(record), together_with.key)):
                 return winner
-            put_content(connection, values, records)
+            put_new_content(connection, values, records)
             insert_new(connection, schema.choices, [self._row(new, shared) for new in records])
-            return self._find(connection, type(record), record.key) or record
+            if holder := self._find(connection, type(record), record.key):
+                return holder
+            upsert(connection, schema.choices, self._row(record, shared))  # in place of an erased one
+            return record
 
     def replace(self, record: KeyedRecord, values: Iterable[Value], *, shared: bool = False) -> None:
         """Make it this namespace's record under its key. The one before stays in the store."""
         with self._database.writing() as connection:
-            put_content(connection, values, [record])
+            put_new_content(connection, values, [record])
             upsert(connection, schema.choices, self._row(record, shared))
 
     def _row(self, record: KeyedRecord, shared: bool) -> dict[str, str]:
@@ -192,4 +212,6 @@ class KeyedRecords:
             .order_by(choices.namespace.desc())
         )
         row = connection.execute(query).first()
-        return parsed(kind, *row) if row else None
+        record = parsed(kind, *row) if row else None
+        is_erased = record and record.can_be_redone and blanked_among(connection, record.value_links())
+        return None if is_erased else record

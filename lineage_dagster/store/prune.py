@@ -3,12 +3,15 @@
 import itertools
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreError
+from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.store import Store, pieces, schema
 from lineage_dagster.store.claims import Batch
@@ -17,6 +20,7 @@ from lineage_dagster.store.database import batches, insert_new
 from lineage_dagster.store.keyed_records import GraphVersion, PassedOver, Reading, ToolUse
 from lineage_dagster.store.lease import live_runs
 from lineage_dagster.store.records import Answer, Decision, Record, Version
+from lineage_dagster.store.standing_rows import StandIns, covered_rows
 
 _DIGEST = re.compile(rb'"([0-9a-f]{64})"')
 _SILENCE_SECONDS = 20  # a run that has missed its heartbeat may only be busy
@@ -48,21 +52,27 @@ class Pruning:
 
 def what_would_go(store: Store, rules: Rules) -> Pruning:
     with store.database.snapshot() as connection:
-        return _Sweep(connection, rules).pruning()
+        return _Sweep(store, connection, rules).pruning()
 
 
-def prune(store: Store, rules: Rules, on_wait: Callable[[int], None]) -> Pruning:
-    """In one transaction, once no run is live. Runs that start meanwhile wait for it."""
+@contextmanager
+def while_no_run_is_live(store: Store, on_wait: Callable[[int], None]) -> Iterator[sa.Connection]:
+    """One transaction, which waits for the runs that are live. Runs that start meanwhile wait for it."""
     for turn in itertools.count():
         with store.database.writing_alone() as connection:
             now = store.database.now(connection)
             if not (runs := live_runs(connection, now - _SILENCE_SECONDS)):
-                _remove(connection, pruning := _Sweep(connection, rules).pruning())
+                yield connection
                 connection.execute(schema.claims.delete().where(schema.claims.c.ends < now))
-                break
+                return
         if not turn:
             on_wait(runs)
         time.sleep(0.5)
+
+
+def prune(store: Store, rules: Rules, on_wait: Callable[[int], None]) -> Pruning:
+    with while_no_run_is_live(store, on_wait) as connection:
+        _remove(connection, pruning := _Sweep(store, connection, rules).pruning())
     try:
         store.database.shrink()
     except StoreError as error:
@@ -94,8 +104,8 @@ def _remove(connection: sa.Connection, pruning: Pruning) -> None:
 class _Sweep:
     """Any digest that stands in what is kept counts as a link, so no new kind of link can be missed."""
 
-    def __init__(self, connection: sa.Connection, rules: Rules) -> None:
-        self._connection = connection
+    def __init__(self, store: Store, connection: sa.Connection, rules: Rules) -> None:
+        self._content, self._connection = store.content, connection
         self._records = {row.digest: parsed_row(*row) for row in connection.execute(schema.records.select())}
         self._versions = {digest: one for digest, one in self._records.items() if isinstance(one, Version)}
         is_open = schema.claims.select().where(schema.claims.c.ends.is_(None)).limit(1)
@@ -105,6 +115,7 @@ class _Sweep:
 
     def pruning(self) -> Pruning:
         self._follow(self._roots())
+        self._follow(self._stand_ins())
         readings = (one for one in self._records.values() if isinstance(one, Reading))
         self._follow([one.digest for one in readings if one.content in self._needed])
         self._follow(self._rivals())
@@ -146,6 +157,19 @@ class _Sweep:
                 yield digest
         yield from self._answers_behind_writes() if rules.answers and writing_runs else ()
 
+    def _stand_ins(self) -> Iterator[str]:
+        """Where the version that a person accepted or kept is gone, those that hold its rows' answers."""
+        lists = defaultdict(list)
+        for row in self._connection.execute(schema.decisions.select().order_by(schema.decisions.c.position)):
+            if isinstance(decision := self._records.get(row.record), Decision):
+                lists[row.namespace, Address(row.asset, row.partition)].append(decision)
+        for (_, address), decisions in lists.items():
+            stand_ins = StandIns(self._content, address, decisions)
+            for decision, rows in covered_rows(self._content, decisions):
+                if (base := self._versions.get(decision.base)) and not stand_ins.is_whole(base):
+                    versions = (stand_ins.find(decision, row) for row in rows)
+                    yield from (version.digest for version in versions if version)
+
     def _answers_behind_writes(self) -> Iterator[str]:
         """Bought again, they could lead to a write that is not quite the same, and is made once more."""
         writers = {one.address for one in self._versions.values() if self._has_written(one)}
@@ -185,7 +209,8 @@ class _Sweep:
                 yield from map(bytes.decode, _DIGEST.findall(unpacked(self._connection, *row)))
 
     def _sizes(self, table: sa.Table) -> Iterable[tuple[str, int]]:
-        query = sa.select(table.c.digest, sa.func.coalesce(sa.func.length(table.c.data), 0))
+        """Not of blanked values, whose rows keep an import from bringing them back."""
+        query = sa.select(table.c.digest, sa.func.length(table.c.data)).where(table.c.data.is_not(None))
         return self._connection.execute(query).all()
 
 

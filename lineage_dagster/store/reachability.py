@@ -1,6 +1,6 @@
 """Follow the links from some records to all that they rest on."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -35,8 +35,9 @@ class Checked:
 class Reach:
     """A walk over any source of content: a store, or a bundle that is being checked."""
 
-    def __init__(self, source: Fetches, *, history: bool) -> None:
-        self._source, self._history = source, history
+    def __init__(self, source: Fetches, *, history: bool, without_base: Container[str] = ()) -> None:
+        """The walk does not go on from the decisions in `without_base` to the versions that they name."""
+        self._source, self._history, self._without_base = source, history, without_base
         self.records: dict[str, Record] = {}
         self.values: dict[str, Value] = {}
         self.wanted_by: dict[str, str] = {}
@@ -56,7 +57,12 @@ class Reach:
             self._fetch_values(
                 (link, names[d]) for d, record in records.items() for link in record.value_links()
             )
-            links = [(link, names[d]) for d, record in records.items() for link in record.record_links()]
+            links = [
+                (link, names[digest])
+                for digest, record in records.items()
+                if digest not in self._without_base
+                for link in record.record_links()
+            ]
             for digest, version in records.items():
                 if isinstance(version, Version):
                     entries = trail_entries(self.values.get(version.trail or ""))
@@ -71,6 +77,11 @@ class Reach:
                 (part, name) for request, name in requests for part in self._shared_parts(request)
             )
             wanted = self._new(links)
+
+    def follow_requests(self, digests: Iterable[str], owner: str) -> None:
+        requests = list(digests)
+        self._fetch_values((request, owner) for request in requests)
+        self._fetch_values((part, owner) for request in requests for part in self._shared_parts(request))
 
     def _shared_parts(self, request: str | None) -> list[str | None]:
         """A request points to its settings and its system message."""

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from lineage_dagster.errors import StoreError, UsageError
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
-from lineage_dagster.store.content import Content, put_content
+from lineage_dagster.store.content import Content, put_new_content
 from lineage_dagster.store.database import Database, insert_new
 from lineage_dagster.store.records import Record
 from lineage_dagster.wording import did_you_mean
@@ -101,12 +101,12 @@ class Traces:
         """Store a trace as the latest of its name, and return its number."""
         # The lock that an import holds, as that gives out numbers too.
         with self._database.writing(lock=f"{self._namespace} decisions") as connection:
-            put_content(connection, [command], [trace])
+            put_new_content(connection, [command], [trace])
             return self.append(connection, trace.name, trace.digest)
 
     def add(self, parts: Sequence[Exchange | TraceEnd], values: Iterable[Value] = ()) -> None:
         with self._database.writing() as connection:
-            put_content(connection, values, parts)
+            put_new_content(connection, values, parts)
             rows = ({"trace": part.trace, "record": part.digest} for part in parts)
             insert_new(connection, schema.trace_parts, rows)
 

@@ -12,7 +12,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
-from lineage_dagster.store.content import Content, parsed, put_content
+from lineage_dagster.store.content import Content, parsed, put_content, refill_blanked
 from lineage_dagster.store.database import Database, upsert
 from lineage_dagster.store.decisions import Decisions
 from lineage_dagster.store.records import Decision, Version
@@ -76,6 +76,7 @@ class Versions:
                 self._check(connection, draft, seen, head)
                 self._decisions.put(connection, seen.new_decisions, values if seen.new_decisions else ())
             place = {"namespace": self._namespace, **draft.address._asdict()}
+            refill_blanked(connection, values)
             if head is None or not draft.repeats(head):
                 head = replace(draft, number=head.number + 1, previous=head.digest) if head else draft
                 put_content(connection, values, [head])

@@ -114,7 +114,7 @@ class Maker(ABC, Generic[S]):
 
     def changes(self, decisions: Sequence[Decision] | None = None) -> list[Change]:
         """What is known to differ from the head. Any of these makes a new version."""
-        if self.head is None:
+        if self.head is None or self.content.is_erased(self.head):
             return [NoEarlierVersion()]
         changes = part_changes(self.content, self.head.parts, self.step.part_digests, self.step)
         changes += input_changes(self.head.inputs, self.step_run.links)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, TypeVar
 
 from lineage_dagster.engine.inputs import StepRun
@@ -13,6 +14,7 @@ from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import Decision, Entry, Version
+from lineage_dagster.store.standing_rows import StandIns
 
 S = TypeVar("S", bound=ModelStep, covariant=True)
 
@@ -51,13 +53,19 @@ class ReadingMaker(Maker[S]):
         return version
 
     def version_behind(self, decision: Decision, row: str) -> Version | None:
-        """The one that was accepted or kept. If that is blanked, the head, as far as it shows the same."""
+        """The one that was accepted or kept. If its content is gone, another that shows the row so."""
         base, head = self.version(decision.base), self.head
         if base is None:
             raise StoreError(f"The version {short(decision.base)} is missing. Run `lineage verify`.")
         if not self._once(self.content.lost_from, base):
             return base
-        return head if head and (row, decision.digest) in self._once(self._records_in, head) else None
+        if head and (row, decision.digest) in self._once(self._records_in, head):
+            return None if self._once(self.content.lost_from, head) else head
+        return self._stand_ins.find(decision, row)
+
+    @cached_property
+    def _stand_ins(self) -> StandIns:
+        return StandIns(self.content, self.address, self.session.store.decisions.on(self.address))
 
     def value_of(self, edit: Decision) -> Value:
         if (key := ("edit", str(edit.value))) not in self._read_once:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from lineage_dagster.errors import StoreError
 from lineage_dagster.spec.hashing import digest_bytes, short
 from lineage_dagster.store import Store, schema
+from lineage_dagster.store.bundle.bases import SpareBases
 from lineage_dagster.store.bundle.format import Bundle
 from lineage_dagster.store.bundle.unite import standing_edits
 from lineage_dagster.store.content import parsed
@@ -30,7 +31,13 @@ _OWNED_BY_A_NAMESPACE = (
 def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bundle:
     """The current versions of these assets, or of all and the traces, with all that they rest on."""
     heads, decisions = store.versions.heads(), store.decisions.all()
-    bundle, reach = Bundle(), Reach(store.content, history=history)
+    spare = SpareBases()
+    for address, made_on_it in decisions.items() if not history else ():
+        if address in heads and (assets is None or address.asset in assets):
+            spare.add(store.content, heads[address], made_on_it)
+    bundle, reach = Bundle(), Reach(store.content, history=history, without_base=spare.by_decision)
+    reach.follow(spare.stand_ins, "an acceptance")
+    reach.follow_requests(spare.requests, "an acceptance")
     for address in sorted(heads.keys() | decisions.keys()):
         if assets is None or address.asset in assets:
             chain = list(store.versions.history(address))
@@ -95,9 +102,11 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
         raise StoreError(
             f"Nothing was exported: {short(damaged[0])} is damaged or gone. Run `lineage verify`."
         )
-    earlier = {
-        item.previous for item in reach.records.values() if isinstance(item, Version) and item.previous
-    }
-    bundle.left_out = sorted((earlier | reach.absent.keys()) - reach.records.keys() - blanked.keys())
-    bundle.content = Checked(reach.records, reach.values, blanked)
+    bases = {base.digest: base for base in spare.by_decision.values()}
+    records = {**bases, **reach.records}
+    linked = {item.previous for item in records.values() if isinstance(item, Version)}
+    linked.update(link for base in bases.values() for link in (*base.value_links(), *base.record_links()))
+    held = records.keys() | reach.values.keys() | blanked.keys()
+    bundle.left_out = sorted({*filter(None, linked), *reach.absent} - held)
+    bundle.content = Checked(records, reach.values, blanked)
     return bundle

@@ -74,6 +74,8 @@ class RowRequests(EditableMaker[MapStep]):
         seen = filter(None, [self.version(base)])
         for version in itertools.chain(seen, [None], self.session.store.versions.history(self.address)):
             if version and basis and self.basis_in(version, row) == basis:
+                if self.content.lost_from(version):
+                    continue
                 table, kept = self.table_of(version), self._kept_in(version, row)
             elif version is None and self.can_ask(row) and self._request(row).digest == basis:
                 table, kept = self.input_table, self._kept_for(row)

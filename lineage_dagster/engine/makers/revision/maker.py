@@ -58,7 +58,8 @@ class RevisingMaker(EditableMaker[S]):
                 value, edit.basis, spans.of_edit(self.session.store, self.address, edit, value), edit
             )
         if head and (edit or head.decided in self._decided(states)) and (head.spans or not must_hold_words):
-            return Draft(self.content.value(head.value), head.basis, head.spans, edit)
+            text = self.content.value_of(head)  # None if it was erased
+            return Draft(text, head.basis, head.spans, edit) if text else None
         return None
 
     def words_in_force(self, edit: Decision) -> Value:
@@ -92,7 +93,7 @@ class RevisingMaker(EditableMaker[S]):
             ):
                 is_same = version.basis in bases and self.reads(version) == self.reads()
                 if is_same or (version.spans and self.asks_as(version)):
-                    return version
+                    return None if self.content.lost_from(version) else version
         return None
 
     def asks_as(self, version: Version) -> bool:
