@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -380,3 +380,38 @@ def last_failures(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str
 def version_tag(name: str) -> str:
     """A materialisation's tag, such as `DATA_VERSION_TAG`."""
     return str(_name("_core.definitions.data_version", name))
+
+
+# Events, runs and snapshots as an instance stores them, in JSON
+
+CLASS_FIELDS = ("__class__", "__enum__")
+FREE_TEXT_FIELDS = (
+    *("message", "user_message", "description", "stack", "skip_reason", "run_config"),
+    *("md_str", "text", "data", "records", "url", "path"),  # the kinds of metadata
+)
+"""Dagster only shows what these hold, or hands it to a run that is launched again."""
+
+
+def without_preview(entries: list[Any], values: Container[str], marker: str) -> list[Any]:
+    """Metadata entries, with the marker as their preview if they are about one of these values."""
+    by_label = {
+        entry["label"]: entry["entry_data"]
+        for entry in entries
+        if isinstance(entry, dict) and entry.get("__class__") == "EventMetadataEntry"
+    }
+    if (
+        "md_str" not in by_label.get("preview", {})
+        or by_label.get("content_hash", {}).get("text") not in values
+    ):
+        return entries
+    erased = {"entry_data": by_label["preview"] | {"md_str": marker}}
+    return [entry | erased if entry["label"] == "preview" else entry for entry in entries]
+
+
+def without_step_config(stored: dict[str, Any], is_unwanted: Callable[[Any], bool]) -> dict[str, Any]:
+    """A run without these steps' whole config, so that running it again cannot publish half an edit."""
+    config = stored.get("run_config")
+    if not (isinstance(config, dict) and isinstance(steps := config.get("ops"), dict)):
+        return stored
+    kept = {name: given for name, given in steps.items() if not is_unwanted(given)}
+    return stored | {"run_config": config | {"ops": kept}}

@@ -157,7 +157,8 @@ class Database:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             if self._is_sqlite:
                 connection.exec_driver_sql("VACUUM")
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise StoreError("Another process is still reading it. Let that end.")
             else:
                 connection.exec_driver_sql(f"VACUUM FULL {', '.join(schema.metadata.tables)}")
 

@@ -1,9 +1,10 @@
 """Requests and responses as they are recorded."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+from lineage_dagster.files.compression import GZIP_OR_ZLIB, WITHOUT_HEADER, inflated
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 BODY_LIMIT = f"the limit of {MAX_BODY_BYTES >> 20} MiB"
@@ -38,9 +39,9 @@ class Message:
         """The body without its compression, if that can be undone within the size limit."""
         if self.encoding in READABLE_ENCODINGS:
             # Some servers send `deflate` without its header.
-            for window in (zlib.MAX_WBITS | 32, -zlib.MAX_WBITS):
-                if (inflated := _inflated(self.body, window)) is not None:
-                    return inflated
+            for window in (GZIP_OR_ZLIB, WITHOUT_HEADER):
+                if (content := inflated(self.body, MAX_BODY_BYTES, window)) is not None:
+                    return content
         return self.body
 
 
@@ -112,18 +113,3 @@ def as_text(data: bytes) -> str | None:
         return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
         return None
-
-
-def _inflated(data: bytes, window: int) -> bytes | None:
-    members, room = [], MAX_BODY_BYTES
-    while data:  # a gzip body may hold several members
-        inflater = zlib.decompressobj(window)
-        try:
-            members.append(inflater.decompress(data, room + 1))
-        except zlib.error:
-            return None
-        room -= len(members[-1])
-        if room < 0 or not inflater.eof:
-            return None
-        data = inflater.unused_data
-    return b"".join(members)

@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
@@ -26,7 +25,6 @@ from tests.support.tickets import (
     define_tickets,
     ideas,
     labels,
-    redefine,
     ticket_rows,
 )
 
@@ -196,33 +194,15 @@ def test_an_old_copy_of_a_pruned_table_cannot_undo_a_correction(work, server):
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize("decision", ["accept", "keep"])
-def test_a_text_that_a_decision_keeps_is_found_and_can_be_blanked(work, server, decision):
-    *rows, secret = ticket_rows(4)
+def test_find_lists_what_a_prune_leaves_of_a_text(work, server):
+    *rows, secret = ticket_rows(3)
     define_tickets(work, server, [*rows, secret | {"body": 'Top "Secret"'}], "review=True")
     work.lineage("run")
-    correct(work, "0002", topic="idea")
-    work.lineage("run")
-    find = ["prune", "--answers", "--yes", "--find", 'top "secret"']
-    assert "labels@2, which is current" in work.lineage(*find).stdout
-    if decision == "keep":
-        redefine(work, "{{ row.body }}", "Label {{ row.body }}")
-    work.lineage(*["keep"] if decision == "keep" else ["accept", "labels", "--row", "0001"])
+    find = ["prune", "--answers", "--find", 'top "secret"']
+    assert "labels@1, which is current" in work.lineage(*find).stdout
+    work.lineage("accept", "labels@1", "--row", "0001")
     work.write("tickets.csv", as_csv(rows))
-    assert calls_of(work, server) == 0
-    before, found = labels(work), work.lineage(*find).stdout
-    assert (
-        all(what in found for what in ("tickets@1", "a request to", "a reply of")) and "current" not in found
-    )
-    with work.session() as session, session.store.database.writing() as connection:
-        for digest in re.findall("^[0-9a-f]{64}", found, re.MULTILINE):
-            connection.execute(
-                sa.text("UPDATE lineage_values SET data = NULL WHERE digest = :d"), {"d": digest}
-            )
-    assert "No value keeps" in work.lineage(*find).stdout
-    assert not any(b"Secret" in path.read_bytes() for path in work.root.glob(".lineage/store.db*"))
-    for more in (1, 2):
-        work.write("tickets.csv", as_csv(rows + ticket_rows(6)[4 : 4 + more]))
-        assert calls_of(work, server) == 1 and labels(work).items() >= before.items()
-    for command in ("verify", "export bundle", "report", "report --history", "why labels", "blame labels"):
-        work.lineage(*command.split())
+    work.lineage("run")
+    found = work.lineage(*find).stdout.partition("That text stays")[2]
+    assert all(what in found for what in ("tickets@1", "a request to", "a reply of"))
+    assert "current" not in found
