@@ -21,7 +21,7 @@ from pathlib import Path
 
 import trustme
 
-from tests.support.tracing import LINEAGE, PROGRAMS, TRUST_VARIABLES, WORKLOADS
+from tests.support.tracing import LINEAGE, PROGRAMS, TRUST_VARIABLES, WORKLOADS, isolation_options
 from tests.support.web import Web
 
 HERE = Path(__file__).parent
@@ -96,7 +96,7 @@ def measure(title: str, program: list[str], server, options: argparse.Namespace,
     # A hundred steps a run soon give a steady median.
     repeat = min(options.repeat, 5) if "100" in program else options.repeat
     for _ in range(repeat):
-        replayed.run(*LINEAGE, "trace", "replay", "bench")
+        replayed.run(*LINEAGE, "trace", "replay", "bench", *isolation_options())
         if has_vcr and len(vcr_replayed.outputs) < options.vcr_repeat:
             vcr_replayed.run(*vcr, "none", str(cassette), *program[1:], url)
 

@@ -122,7 +122,10 @@ class DynamicPartitions(KeyedRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class Imported(KeyedRecord):
-    """A namespace's last import, after which any of its calls may have another answer."""
+    """A namespace's last import, after which any of its calls may have another answer.
+
+    Under a trace's key, it says that the trace was not recorded in this store.
+    """
 
     KIND = "imported"
     KEY: ClassVar[str] = digest("imported", None)

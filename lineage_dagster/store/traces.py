@@ -5,17 +5,19 @@ recordings still replay.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreError, UsageError
+from lineage_dagster.spec.hashing import digest as digest_of
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
 from lineage_dagster.store.content import Content, put_new_content
 from lineage_dagster.store.database import Database, insert_new
+from lineage_dagster.store.keyed_records import Imported, KeyedRecords
 from lineage_dagster.store.records import Record
 from lineage_dagster.wording import did_you_mean
 
@@ -92,6 +94,15 @@ class Recording:
         return f"{self.trace.name}@{self.number}"
 
 
+def body_value(data: bytes) -> Value:
+    """As text where it is text, which reads well in a bundle."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return Value.from_bytes("bytes", data)
+    return Value.from_bytes("bytes" if b"\0" in data else "text", data)
+
+
 class Traces:
     def __init__(self, database: Database, namespace: str) -> None:
         self._database, self._namespace = database, namespace
@@ -102,7 +113,7 @@ class Traces:
         # The lock that an import holds, as that gives out numbers too.
         with self._database.writing(lock=f"{self._namespace} decisions") as connection:
             put_new_content(connection, [command], [trace])
-            return self.append(connection, trace.name, trace.digest)
+            return self._name(connection, trace.name, trace.digest)
 
     def add(self, parts: Sequence[Exchange | TraceEnd], values: Iterable[Value] = ()) -> None:
         with self._database.writing() as connection:
@@ -110,7 +121,34 @@ class Traces:
             rows = ({"trace": part.trace, "record": part.digest} for part in parts)
             insert_new(connection, schema.trace_parts, rows)
 
-    def append(self, connection: sa.Connection, name: str, digest: str) -> int:
+    def replace(self, parts: Mapping[str, Exchange | TraceEnd], values: Iterable[Value]) -> None:
+        """Put these in place of the parts with those digests, and delete what only they pointed to."""
+        self.add(list(parts.values()), values)
+        old = self._content.records(Exchange, parts).values()
+        links = {link for part in old for link in part.value_links() if link}
+        links.difference_update(link for part in parts.values() for link in part.value_links())
+        with self._database.writing() as connection:
+            for digest in parts:
+                connection.execute(schema.trace_parts.delete().filter_by(record=digest))
+                connection.execute(schema.records.delete().filter_by(digest=digest))
+            for link in links:
+                is_used = sa.exists().where(schema.records.c.body.contains(link))
+                connection.execute(schema.values.delete().where(schema.values.c.digest == link, ~is_used))
+
+    def append(self, connection: sa.Connection, name: str, digest: str) -> None:
+        """Name a trace from a bundle. Unless the store has it already, it is marked as imported."""
+        if not connection.execute(schema.traces.select().filter_by(record=digest).limit(1)).first():
+            mark = Imported(key=_key_of_mark(digest), run="")
+            put_new_content(connection, [], [mark])
+            choice = {"key": mark.key, "namespace": schema.SHARED, "record": mark.digest}
+            insert_new(connection, schema.choices, [choice])
+        self._name(connection, name, digest)
+
+    def is_imported(self, trace: Trace) -> bool:
+        marks = KeyedRecords(self._database, self._namespace)
+        return marks.find(Imported, _key_of_mark(trace.digest)) is not None
+
+    def _name(self, connection: sa.Connection, name: str, digest: str) -> int:
         place = {"namespace": self._namespace, "name": name}
         last = connection.scalar(sa.select(sa.func.max(schema.traces.c.number)).filter_by(**place))
         number: int = (last or 0) + 1
@@ -152,8 +190,14 @@ class Traces:
     def _read(self, number: int, digest: str) -> Recording:
         parts = self.parts(digest)
         trace, records = self._content.record(Trace, digest), self._content.records(Record, parts)
-        end = next((exchange for exchange in records.values() if isinstance(exchange, TraceEnd)), None)
+        end = next((part for part in map(records.get, parts) if isinstance(part, TraceEnd)), None)
         if trace is None or not records.keys() >= {*parts, *(end.exchanges if end else ())}:
             raise StoreError("Part of a trace is missing from the store. Run `lineage verify`.")
-        exchanges = [exchange for exchange in records.values() if isinstance(exchange, Exchange)]
-        return Recording(number, trace, sorted(exchanges, key=lambda exchange: exchange.position), end)
+        # A bundle may have brought back a copy of an exchange, without a key that the first one holds.
+        listed = map(records.get, end.exchanges if end else parts)
+        exchanges = {exchange.position: exchange for exchange in listed if isinstance(exchange, Exchange)}
+        return Recording(number, trace, [exchanges[position] for position in sorted(exchanges)], end)
+
+
+def _key_of_mark(trace: str) -> str:
+    return digest_of("imported", trace)

@@ -50,6 +50,7 @@ def request_changes(a: HttpRequest, b: HttpRequest, matcher: Matcher) -> list[Fi
         for request in (a, b)
     ]
     changes += _json_changes("query", *queries)
+    changes += [FieldChange(f"query.{name}", old, new) for name, old, new in matcher.in_parameters(a, b)]
     return [request for request in changes if request.a != request.b] + body_changes("request body", a, b)
 
 

@@ -11,7 +11,7 @@ from lineage_dagster.trace.changes import FieldChange, body_changes, nearest, re
 from lineage_dagster.trace.header_changes import header_changes
 from lineage_dagster.trace.matching import Key, Matcher
 from lineage_dagster.trace.messages import HttpCall
-from lineage_dagster.trace.recording import load_calls
+from lineage_dagster.trace.recording import calls_to_show
 
 _CANDIDATES = 50  # how far ahead to look for a changed request's partner
 
@@ -32,7 +32,7 @@ class Difference:
 
 def compare_recordings(store: Store, a: Recording, b: Recording, ignored: Iterable[str]) -> list[Difference]:
     ignored = [*ignored, *a.trace.ignored_parameters, *b.trace.ignored_parameters]
-    differences = compare(load_calls(store, a), load_calls(store, b), ignored)
+    differences = compare(calls_to_show(store, a), calls_to_show(store, b), ignored)
     first, second = (str(one.end.exit_status) if one.end else None for one in (a, b))
     return differences + (
         [Difference(None, None, [FieldChange("exit status", first, second)])] if first != second else []
@@ -96,7 +96,12 @@ def _align(a: list[HttpCall], b: list[HttpCall], matcher: Matcher) -> dict[int, 
 
 def _changes(a: HttpCall, b: HttpCall, matcher: Matcher) -> list[FieldChange]:
     changes = request_changes(a.request, b.request, matcher)
-    if a.request.url != b.request.url and matcher.url(a.request.url) == matcher.url(b.request.url):
+    is_same_url = matcher.url(a.request.url) == matcher.url(b.request.url)
+    if (
+        a.request.url != b.request.url
+        and is_same_url
+        and not any(matcher.in_parameters(a.request, b.request))
+    ):
         changes.append(FieldChange("url", a.request.url, b.request.url, "noise"))
     changes += header_changes("request", a.request, b.request, matcher)
     for name in ("status", "error", "too_large"):

@@ -5,10 +5,9 @@ import time
 
 import h11
 
+from lineage_dagster.store.trace_keys import MAX_BODY_BYTES, READABLE_ENCODINGS
 from lineage_dagster.trace.http11 import Origin, Peer, decoded, encoded
 from lineage_dagster.trace.messages import (
-    MAX_BODY_BYTES,
-    READABLE_ENCODINGS,
     Headers,
     HttpCall,
     HttpRequest,

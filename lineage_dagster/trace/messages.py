@@ -1,14 +1,13 @@
 """Requests and responses as they are recorded."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from lineage_dagster.files.compression import GZIP_OR_ZLIB, WITHOUT_HEADER, inflated
+from lineage_dagster.store.trace_keys import MAX_BODY_BYTES, decoded_body
 
-MAX_BODY_BYTES = 64 * 1024 * 1024
 BODY_LIMIT = f"the limit of {MAX_BODY_BYTES >> 20} MiB"
-READABLE_ENCODINGS = ("gzip", "x-gzip", "deflate")
 
 Headers = list[tuple[str, str]]
 """In order and with repeats. Each character stands for one byte, as in Latin-1."""
@@ -36,19 +35,15 @@ class Message:
 
     @property
     def content(self) -> bytes:
-        """The body without its compression, if that can be undone within the size limit."""
-        if self.encoding in READABLE_ENCODINGS:
-            # Some servers send `deflate` without its header.
-            for window in (GZIP_OR_ZLIB, WITHOUT_HEADER):
-                if (content := inflated(self.body, MAX_BODY_BYTES, window)) is not None:
-                    return content
-        return self.body
+        return decoded_body(self.body, self.encoding)
 
 
 @dataclass(kw_only=True)
 class HttpRequest(Message):
     method: str
     url: str
+    sent_at: float = field(default_factory=time.time, compare=False)
+    """In seconds since 1970."""
 
     def __str__(self) -> str:
         return f"{self.method} {self.url}"

@@ -1,15 +1,16 @@
 """Serve requests from a recording. Nothing here can connect out."""
 
+import itertools
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import h11
 
-from lineage_dagster.trace.changes import nearest, request_changes
+from lineage_dagster.trace.changes import FieldChange, nearest, request_changes
 from lineage_dagster.trace.http11 import Peer
-from lineage_dagster.trace.matching import Key, Matcher
+from lineage_dagster.trace.matching import Key, Matcher, has_marker
 from lineage_dagster.trace.messages import BODY_LIMIT, HttpCall, HttpRequest, HttpResponse, without
 
 _CHANGES_SHOWN = 20
@@ -23,8 +24,11 @@ class Playback:
         self.calls = calls
         self._matcher = Matcher(ignored, (call.request for call in calls))
         self._recorded: dict[Key, list[HttpCall]] = defaultdict(list)
+        self._keys = {call.position: self._matcher.key(call.request) for call in calls}
         for call in calls:
-            self._recorded[self._matcher.key(call.request)].append(call)
+            self._recorded[self._keys[call.position]].append(call)
+        self._tags = {call.position: self._matcher.tags(call.request) for call in calls}
+        self._with_markers = [call for call in calls if has_marker(call.request)]
         self._waiting = {
             key: [call for call in equal if not call.response.too_large]
             for key, equal in self._recorded.items()
@@ -37,19 +41,28 @@ class Playback:
         return [call for call in self.calls if call.position not in self._used]
 
     def take(self, request: HttpRequest) -> HttpCall | None:
-        """The first unused exchange with this key, or the first of them that had the same hidden values."""
+        """The first unused exchange that matches, or the first of them that had the same hidden values."""
         key, tags = self._matcher.key(request), self._matcher.tags(request)
         with self._lock:
-            if not (waiting := self._waiting.get(key)):
-                return None
-            same = (at for at, call in enumerate(waiting) if self._matcher.tags(call.request) == tags)
-            call = waiting.pop(next(same, 0) if tags else 0)
-            self._used.add(call.position)
+            waiting = self._waiting.get(key, [])
+            same = (call for call in waiting if self._tags[call.position] == tags)
+            candidates = itertools.chain(same, waiting, self._alike_but_for_keys(request))
+            call = next((call for call in candidates if self._matcher.agree(call.request, request)), None)
+            if call:
+                self._waiting[self._keys[call.position]].remove(call)
+                self._used.add(call.position)
             return call
+
+    def _alike_but_for_keys(self, request: HttpRequest) -> Iterator[HttpCall]:
+        for call in self.calls if has_marker(request) else self._with_markers:
+            is_waiting = call.position not in self._used and not call.response.too_large
+            if is_waiting and self._matcher.differ_only_in_keys(call.request, request):
+                yield call
 
     def explain_miss(self, request: HttpRequest) -> str:
         lines = [f"No recorded response for {request}"]
-        if equal := self._recorded.get(self._matcher.key(request)):
+        alike = self._recorded.get(self._matcher.key(request), [])
+        if equal := [call for call in alike if self._matcher.agree(call.request, request)]:
             if any(call.response.too_large for call in equal):
                 lines.append(f"Its response was over {BODY_LIMIT}, and was not kept.")
             else:
@@ -57,12 +70,16 @@ class Playback:
                 lines.append(f"It was recorded {times}, and the program has now sent it more often.")
         elif self.calls:
             # Unused ones come first, so that they win a tie.
-            call = nearest(request, sorted(self.calls, key=lambda call: call.position in self._used))
+            call = nearest(request, sorted(alike or self.calls, key=lambda call: call.position in self._used))
             changes = request_changes(call.request, request, self._matcher)
+            headers = self._matcher.in_headers(call.request, request)
+            changes += [FieldChange(f"header {name}", old, new) for name, old, new in headers]
             lines.append(f"The nearest is #{call.position} {call.request}. From that to this one:")
             lines += [f"  {change}" for change in changes[:_CHANGES_SHOWN]]
             if len(changes) > _CHANGES_SHOWN:
                 lines.append(f"  and {len(changes) - _CHANGES_SHOWN} more")
+            if alike:
+                lines.append("If that does not bear on the response, add --ignore-param with its name.")
         else:
             lines.append("The trace holds no exchange.")
         return "\n  ".join(lines)

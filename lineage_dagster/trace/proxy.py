@@ -15,9 +15,10 @@ from dataclasses import dataclass, field
 
 import h11
 
+from lineage_dagster.store.trace_keys import MAX_BODY_BYTES
 from lineage_dagster.trace.authority import Authority
 from lineage_dagster.trace.http11 import Origin, Peer, decoded, interrupt
-from lineage_dagster.trace.messages import BODY_LIMIT, MAX_BODY_BYTES, HttpRequest, end_to_end
+from lineage_dagster.trace.messages import BODY_LIMIT, HttpRequest, end_to_end
 
 DRAIN_SECONDS = 5.0
 """How long responses may go on arriving after the program has stopped waiting for them."""

@@ -1,22 +1,27 @@
 """Exchanges into the store as they end, and out of it again."""
 
 import json
+import os
 import queue
 import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from lineage_dagster.errors import StoreError
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store
 from lineage_dagster.store.records import now
-from lineage_dagster.store.traces import Exchange, Recording, Trace, TraceEnd
+from lineage_dagster.store.trace_copies import copies_without_keys
+from lineage_dagster.store.trace_keys import MARKER
+from lineage_dagster.store.traces import Exchange, Recording, Trace, TraceEnd, body_value
 from lineage_dagster.trace.credentials import Credentials
 from lineage_dagster.trace.forwarding import STILL_OPEN
-from lineage_dagster.trace.messages import BODY_LIMIT, HttpCall, HttpRequest, HttpResponse, as_text
+from lineage_dagster.trace.matching import has_marker
+from lineage_dagster.trace.messages import BODY_LIMIT, HttpCall, HttpRequest, HttpResponse
 from lineage_dagster.trace.usage import usage_of
 
 _MICRO = 1_000_000
@@ -54,6 +59,8 @@ class Recorder:
         self._open: dict[int, HttpCall] = {}
         self._lock = threading.Lock()
         self._ended: queue.SimpleQueue[HttpCall | None] = queue.SimpleQueue()
+        self._known_at_first: frozenset[str] | None = None
+        """The keys that were known when the first request was cleaned."""
         self._unsaved: list[HttpCall] = []
         self._writer = threading.Thread(target=self._write, daemon=True)
         self._writer.start()
@@ -80,6 +87,8 @@ class Recorder:
         self._ended.put(None)
         self._writer.join()
         self._save()  # raises if the store still fails
+        if self._saved and self._credentials.known != self._known_at_first:
+            self._clean_again()
         trace, exchanges = self._stored_trace(), sorted(self._saved, key=lambda exchange: exchange.position)
         end = TraceEnd(
             trace=trace.digest,
@@ -103,7 +112,10 @@ class Recorder:
                     has_failed = True
 
     def _cleaned(self, call: HttpCall) -> HttpCall:
-        request, response = self._credentials.request(call.request), self._credentials.response(call.response)
+        request = self._credentials.request(call.request)
+        if self._known_at_first is None:
+            self._known_at_first = self._credentials.known
+        response = self._credentials.response(call.response)
         name = f"#{call.position} {request}"
         if response.error:
             self._warn(f"{name}: {response.error}.")
@@ -111,15 +123,17 @@ class Recorder:
             self._warn(
                 f"{name}: the response is over {BODY_LIMIT}. It passed through, but cannot be replayed."
             )
-        kept = {
-            "path": request.url.encode(),
-            "request body": request.content,
-            "response body": response.content,
-        }
-        for part, data in kept.items():
-            if self._credentials.found_in(data):
-                self._warn(f"#{call.position} has a credential in its {part}, which is stored as it is.")
+        if has_marker(request) or MARKER in response.content:
+            self._warn(f"#{call.position} has a key in a body or path, which is stored as {MARKER.decode()}.")
         return replace(call, request=request, response=response)
+
+    def _clean_again(self) -> None:
+        """An exchange may have been stored before a later one showed that a word in it is a key."""
+        copies = copies_without_keys(self._store.content, self._saved, self._credentials)
+        if copies.parts:
+            self._store.traces.replace(copies.parts, copies.values)
+            parts = (copies.parts.get(exchange.digest, exchange) for exchange in self._saved)
+            self._saved = [part for part in parts if isinstance(part, Exchange)]
 
     def _save(self) -> None:
         if self._unsaved:
@@ -144,9 +158,9 @@ def _stored(call: HttpCall, trace: Trace) -> tuple[Exchange, list[Value]]:
     request, response = call.request, call.response
     values = [
         Value.json(request.head()),
-        _body(request.body),
+        body_value(request.body),
         Value.json(response.head()),
-        _body(response.body),
+        body_value(response.body),
     ]
     exchange = Exchange(
         trace=trace.digest,
@@ -163,12 +177,15 @@ def _stored(call: HttpCall, trace: Trace) -> tuple[Exchange, list[Value]]:
     return exchange, values
 
 
-def _body(data: bytes) -> Value:
-    return Value.from_bytes("bytes" if as_text(data) is None else "text", data)  # text reads well in a bundle
+def load_command(store: Store, recording: Recording) -> list[str] | None:
+    """None if it was erased, or left out of a bundle because it held a key."""
+    command = store.content.find_value(recording.trace.command)
+    return list(map(Credentials(os.environ).argument, json.loads(command.data))) if command else None
 
 
-def load_command(store: Store, recording: Recording) -> list[str]:
-    return list(json.loads(store.content.value(recording.trace.command).data))
+def calls_to_show(store: Store, recording: Recording) -> list[HttpCall]:
+    """Without the keys that an earlier release stored."""
+    return list(map(Credentials(os.environ).call, load_calls(store, recording)))
 
 
 def load_calls(store: Store, recording: Recording) -> list[HttpCall]:
@@ -181,10 +198,14 @@ def load_calls(store: Store, recording: Recording) -> list[HttpCall]:
         fields = stored.plain()
         return {**fields, "headers": [tuple(pair) for pair in fields["headers"]], "body": content.data}
 
+    started = datetime.fromisoformat(recording.trace.created).timestamp()
     return [
         HttpCall(
             position=exchange.position,
-            request=HttpRequest(**message(exchange.request_head, exchange.request_body)),
+            request=HttpRequest(
+                **message(exchange.request_head, exchange.request_body),
+                sent_at=started + exchange.start_us / _MICRO,
+            ),
             response=HttpResponse(**message(exchange.response_head, exchange.response_body)),
             start=exchange.start_us / _MICRO,
             wait=exchange.wait_us / _MICRO,

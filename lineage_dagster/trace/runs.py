@@ -5,16 +5,18 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lineage_dagster.errors import Stop, UsageError
 from lineage_dagster.store import Store
+from lineage_dagster.store.trace_keys import MARKER, REDACTED, may_be_credential
 from lineage_dagster.store.traces import Recording
 from lineage_dagster.trace.child import Child, IsolatedChild, NoNamespace
-from lineage_dagster.trace.credentials import REDACTED, Credentials
+from lineage_dagster.trace.credentials import Credentials
 from lineage_dagster.trace.environment import child_environment
 from lineage_dagster.trace.forwarding import forward
+from lineage_dagster.trace.matching import has_marker
 from lineage_dagster.trace.messages import HttpCall, HttpRequest
 from lineage_dagster.trace.playback import Playback, serve
 from lineage_dagster.trace.proxy import Line, Proxy
@@ -22,6 +24,10 @@ from lineage_dagster.trace.recording import Recorder, load_calls
 from lineage_dagster.trace.upstream import Upstream
 
 _NAME = re.compile(r"\w[\w./-]{0,199}")
+_NOT_SENT = (
+    f"It holds {MARKER.decode()} in place of a key, so it was not sent to the server. "
+    "Use `lineage trace record`, which gets the real one."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class TraceResult:
     """The trace that the run made, if it made one."""
     refused: int = 0
     missed: list[HttpRequest] = field(default_factory=list)
+    held_back: list[HttpRequest] = field(default_factory=list)
+    """The misses that could not go live."""
     unused: list[HttpCall] = field(default_factory=list)
     not_isolated: str | None = None
     """Why the program had no network namespace."""
@@ -61,16 +69,26 @@ def record(run: Run, name: str) -> TraceResult:
 
 def replay(run: Run, recording: Recording, *, isolate: bool | None, fallback_name: str | None) -> TraceResult:
     """With a `fallback_name`, misses go live, and the whole run is recorded under that name."""
-    playback = Playback(load_calls(run.store, recording), run.ignored)
     credentials, outcome = Credentials(os.environ), TraceResult()
+    # What an earlier release recorded may hold keys. Its responses are served as they were.
+    calls = [
+        replace(call, request=credentials.request(call.request)) for call in load_calls(run.store, recording)
+    ]
+    playback = Playback(calls, run.ignored)
     live = None if fallback_name is None else (Upstream(), _recorder(run, fallback_name, credentials))
 
     def respond(request: HttpRequest, line: Line) -> None:
         cleaned = credentials.request(request)
         recorded = playback.take(cleaned)
         if recorded is None:
+            explanation = playback.explain_miss(cleaned)
+            if live and _holds_marker(request):
+                outcome.held_back.append(cleaned)
+                run.warn(explanation := f"{explanation}\n  {_NOT_SENT}")
+                line.client.explain(502, "Bad Gateway", explanation, method=request.method)
+                return
             outcome.missed.append(cleaned)
-            run.warn(explanation := playback.explain_miss(cleaned))
+            run.warn(explanation)
         if live:
             _respond_and_record(request, line, recorded, *live)
         elif recorded:
@@ -80,10 +98,15 @@ def replay(run: Run, recording: Recording, *, isolate: bool | None, fallback_nam
 
     # An SDK will not start without its key, though any value does. A live call needs the real one.
     stand_ins = recording.end.key_variables if recording.end and not live else []
-    _run(run, _child(isolate, outcome), respond, outcome, stand_ins)
+    child = _child(isolate, outcome, goes_live=bool(live))
+    _run(run, child, respond, outcome, list(filter(may_be_credential, stand_ins)))
     outcome.unused = playback.unused
     outcome.recording = live[1].seal(outcome.exit_status) if live else None
     return outcome
+
+
+def _holds_marker(request: HttpRequest) -> bool:
+    return has_marker(request) or any(MARKER.decode() in value for _, value in request.headers)
 
 
 def _respond_and_record(
@@ -109,17 +132,18 @@ def _recorder(run: Run, name: str, credentials: Credentials) -> Recorder:
     return Recorder(run.store, name, run.command, run.ignored, run.author, credentials, run.warn)
 
 
-def _child(isolate: bool | None, outcome: TraceResult) -> Child:
+def _child(isolate: bool | None, outcome: TraceResult, *, goes_live: bool) -> Child:
     if isolate is False:
         outcome.not_isolated = "--no-isolate"
         return Child()
     try:
         return IsolatedChild()
     except NoNamespace as error:
-        if isolate:
+        if isolate or not goes_live:
             raise Stop(
                 f"Cannot make a network namespace ({error}), so the program was not run. "
-                "Allow unprivileged user namespaces on a Linux system, or leave out --isolate."
+                "Without one, a client that ignores proxy settings would reach its real server. "
+                "Add --no-isolate to go on, or allow unprivileged user namespaces on a Linux system."
             ) from None
         outcome.not_isolated = f"no network namespace: {error}"
         return Child()

@@ -20,13 +20,14 @@ def frozen(request, work):
     return request.param
 
 
-def check_reuse(work, server, frozen):
+def check_reuse(work, server, frozen, is_imported=False):
     work.lineage("verify")
     assert work.lineage("run").stdout.startswith("0 calls") and not server.requests
     expected = {path.name: path.read_bytes() for path in (frozen / "artifacts").iterdir()}
     assert len(expected) >= 12 and work.artifacts() == expected
     assert [version["edited"] for version in work.json("log", "edited")["versions"]] == [True, False]
-    said = json.loads(run(program("lineage"), "trace", "replay", "hi").stdout)
+    command = work.json("trace", "show", "hi")["command"] if is_imported else []
+    said = json.loads(run(program("lineage"), "trace", "replay", "hi", "--no-isolate", "--", *command).stdout)
     assert said["choices"][0]["message"]["content"].startswith("reply ")
 
 
@@ -39,7 +40,7 @@ def test_a_frozen_store_with_its_working_copies(work, server, frozen):
 
 def test_a_frozen_bundle(work, server, frozen, store_url):
     work.lineage("import", frozen / "bundle")
-    check_reuse(work, server, frozen)
+    check_reuse(work, server, frozen, is_imported=True)
 
 
 def test_a_format_1_store_migrates_whole_under_a_kill_at_any_statement(work, server):

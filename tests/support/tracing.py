@@ -1,6 +1,8 @@
 """Programs to trace, and `lineage trace` run on them."""
 
+import functools
 import json
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -35,6 +37,15 @@ def python(code):
     return [sys.executable, "-uS", "-c", textwrap.dedent(code)]
 
 
+@functools.cache
+def isolation_options():
+    """What a replay needs on this machine."""
+    tries = (
+        subprocess.run(f"unshare {flags} true", shell=True, capture_output=True) for flags in ("-n", "-rn")
+    )
+    return () if any(done.returncode == 0 for done in tries) else ("--no-isolate",)
+
+
 class Done(NamedTuple):
     output: bytes
     """The program's."""
@@ -61,7 +72,7 @@ class Tracer:
         return self("record", "--name", name, *options, "--", *command, status=status)
 
     def replay(self, command=(), *options, name="demo", status=0):
-        return self("replay", name, *options, "--", *command, status=status)
+        return self("replay", name, *isolation_options(), *options, "--", *command, status=status)
 
     def json(self, *arguments, status=0):
         return json.loads(self(*arguments, "--json", status=status).printed)

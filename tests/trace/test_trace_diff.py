@@ -86,9 +86,11 @@ def test_a_change_to_any_byte_of_a_body_is_reported(kind):
 def test_spelling_compression_and_transient_parameters_are_noise():
     respelled = gzip.compress(json.dumps(BODY, indent=2, sort_keys=True).encode())
     other = call(
-        path="/?nonce=2", body=respelled, headers={"Content-Encoding": "gzip", "Location": "/a?nonce=1"}
+        path="/?nonce=22222222",
+        body=respelled,
+        headers={"Content-Encoding": "gzip", "Location": "/a?nonce=11111111"},
     )
-    assert reported([call(path="/?nonce=1")], [other]) == []
+    assert reported([call(path="/?nonce=11111111")], [other]) == []
 
 
 def test_an_inserted_exchange_does_not_shift_the_rest():

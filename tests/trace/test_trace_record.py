@@ -187,7 +187,7 @@ def test_an_outer_proxy_is_used_with_its_login_and_exemptions(trace, web, plain_
 def test_streams_and_exit_status_pass_through(trace):
     for verb in (
         ["record", "--name", "demo", "--", "sh", "-c", "cat; echo oh >&2; exit 7"],
-        ["replay", "demo"],
+        ["replay", "demo", "--no-isolate"],
     ):
         done = run(*LINEAGE, "trace", *verb, input="in", check=False)
         assert (done.returncode, done.stdout) == (7, "in") and "oh\n" in done.stderr
@@ -246,7 +246,7 @@ def test_misuse_names_the_fix_and_stores_nothing(trace, monkeypatch):
 def test_tracing_imports_nothing_slow(trace):
     trace.record(["true"])
     imported = run(
-        *LINEAGE, "trace", "replay", "demo", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+        *LINEAGE, "trace", "replay", "demo", "--no-isolate", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     ).stderr
     assert " h11\n" in imported
     assert not any(f" {name}\n" in imported for name in ("dagster", "openai", "pandas", "genai_prices"))

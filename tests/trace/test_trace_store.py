@@ -47,14 +47,6 @@ def test_credentials_are_in_no_file_and_no_output(trace, web, monkeypatch):
     assert "SECRET" not in str(outputs)
 
 
-def test_a_credential_in_a_body_is_kept_and_pointed_out(trace, web):
-    done = trace.record(
-        curl("-H", "X-Api-Key: SECRET-long-key", "-d", '{"mine": "SECRET-long-key"}', web.url)
-    )
-    assert "#1 has a credential in its request body" in done.notes
-    assert trace.exchanges()[0]["request"]["body"]["text"] == '{"mine": "SECRET-long-key"}'
-
-
 @pytest.mark.parametrize(
     ("command", "stored"),
     [
@@ -86,15 +78,16 @@ def test_a_command_without_credentials_is_stored_as_it_is(command):
 
 
 def test_traces_travel_in_bundles_with_no_definitions(trace, web, store_url, monkeypatch):
-    first, second = (trace.record(curl(f"{web.url}/binary", web.url)).output for _ in range(2))
-    assert trace.replay(name="demo@1").output == first != second
+    command = curl(f"{web.url}/binary", web.url)
+    first, second = (trace.record(command).output for _ in range(2))
+    assert trace.replay(command, name="demo@1").output == first != second
     head = json.loads(trace.lineage("verify", "--json").printed)["head"]
     assert "Exported 1 trace" in trace.lineage("export", "latest").printed
     trace.lineage("export", "everything", "--all")
 
     use_store(monkeypatch, "small")
     assert "Imported 1 trace" in trace.lineage("import", "latest").printed
-    assert trace.replay().output == second and len(trace.json("list")) == 1
+    assert trace.replay(command).output == second and len(trace.json("list")) == 1
     trace.lineage("verify")
     trace.lineage("verify", "--expect", head, status=1)
 
@@ -103,7 +96,7 @@ def test_traces_travel_in_bundles_with_no_definitions(trace, web, store_url, mon
         trace.lineage("import", "everything")
     trace.lineage("verify", "--expect", head)
     trace.lineage("export", "again", "--all")
-    assert files("again") == files("everything") and trace.replay(name="demo@1").output == first
+    assert files("again") == files("everything") and trace.replay(command, name="demo@1").output == first
 
     monkeypatch.setenv("LINEAGE_STORE", store_url)
     monkeypatch.setenv("LINEAGE_NAMESPACE", "branch")
@@ -111,25 +104,26 @@ def test_traces_travel_in_bundles_with_no_definitions(trace, web, store_url, mon
     trace.lineage("export", "empty", "--all")
     assert b"demo" not in b"".join(files("empty").values())
     trace.lineage("import", "latest")
-    assert trace.replay().output == second
+    assert trace.replay(command).output == second
 
 
 def test_a_later_recording_follows_and_an_unrelated_one_conflicts(trace, web, monkeypatch):
-    trace.record(curl(web.url)), trace.lineage("export", "first")
-    theirs = trace.record(curl(web.url)).output
+    command = curl(web.url)
+    trace.record(command), trace.lineage("export", "first")
+    theirs = trace.record(command).output
     trace.lineage("export", "second")
     use_store(monkeypatch, "follower")
     for bundle in ("first", "second", "first"):
         trace.lineage("import", bundle)
-    assert trace.replay().output == theirs
+    assert trace.replay(command).output == theirs
 
     use_store(monkeypatch, "other")
-    ours = trace.record(curl(web.url)).output
+    ours = trace.record(command).output
     assert "Conflict: the trace demo" in trace.lineage("import", "second", status=1).printed
-    assert trace.replay().output == ours
+    assert trace.replay(command).output == ours
     trace.lineage("verify")
     trace.lineage("import", "second", "--theirs")
-    assert (trace.replay().output, trace.replay(name="demo@1").output) == (theirs, ours)
+    assert (trace.replay(command).output, trace.replay(command, name="demo@1").output) == (theirs, ours)
     trace.lineage("verify")
 
 

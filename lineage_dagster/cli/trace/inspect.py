@@ -26,7 +26,7 @@ ignore_option = click.option(
     "ignored",
     multiple=True,
     metavar="NAME",
-    help="A query parameter to leave out of matching, as `timestamp` and `nonce` are. Repeatable.",
+    help="A query parameter or a header to leave out of matching. Repeatable.",
 )
 
 
@@ -134,14 +134,14 @@ def list_(as_json: bool) -> None:
 def show(name: str, number: int | None, har: bool, as_json: bool) -> None:
     """List a trace's exchanges, or print the one with this NUMBER in full."""
     from lineage_dagster.trace.har import to_har
-    from lineage_dagster.trace.recording import load_calls, load_command
+    from lineage_dagster.trace.recording import calls_to_show, load_command
     from lineage_dagster.trace.summary import details, summary
 
     if har and as_json:
         raise UsageError("Give --har or --json, not both.")
     with opened(name) as store:
         recording = store.traces.find(name)
-        command, calls = load_command(store, recording), load_calls(store, recording)
+        command, calls = load_command(store, recording) or [], calls_to_show(store, recording)
     chosen = [
         pair for pair in zip(recording.exchanges, calls, strict=True) if number in (None, pair[0].position)
     ]

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -10,11 +11,12 @@ import click
 from lineage_dagster.cli.common import Verbs, example, note
 from lineage_dagster.cli.trace import inspect
 from lineage_dagster.cli.trace.inspect import ignore_option, opened
-from lineage_dagster.errors import UsageError
+from lineage_dagster.errors import Stop, UsageError
 from lineage_dagster.project.open_store import open_store, settings_here
 from lineage_dagster.wording import counted
 
 if TYPE_CHECKING:
+    from lineage_dagster.store import Store
     from lineage_dagster.store.traces import Recording
     from lineage_dagster.trace.runs import TraceResult
 
@@ -56,7 +58,7 @@ def record(name: str, ignored: tuple[str, ...], command: tuple[str, ...]) -> Non
 @click.option(
     "--isolate/--no-isolate",
     default=None,
-    help="Insist on a network namespace, or go without. By default there is one where Linux allows it.",
+    help="Run in a network namespace, which is the default, or go without one.",
 )
 @click.option("--fallback", is_flag=True, help="Go live on a miss, and record the run as NAME-fallback.")
 @ignore_option
@@ -66,22 +68,16 @@ def replay(
 ) -> None:
     """Run the program again, with responses from a trace.
 
-    CMD defaults to the recorded command. A request that was not recorded gets a 502, and makes the exit
-    status 1. Otherwise the status is the program's.
+    CMD defaults to the recorded command, which you confirm first if the trace was imported. A request that
+    was not recorded gets a 502, and makes the exit status 1. Otherwise the status is the program's.
     """
     from lineage_dagster.engine.settings import current_author
     from lineage_dagster.trace import runs
-    from lineage_dagster.trace.credentials import REDACTED
-    from lineage_dagster.trace.recording import load_command
 
     _check_can_run("--fallback" if fallback else None)
     with opened(name) as store:
         recording = store.traces.find(name)
-        if not command:
-            command = tuple(load_command(store, recording))
-            _warn(f"Running {shlex.join(command)}")
-            if any(REDACTED in word for word in command):
-                _warn("Credentials were taken out of this command. If it needs them, give it after `--`.")
+        command = command or _recorded_command(store, recording)
         run = runs.Run(
             store, command, [*recording.trace.ignored_parameters, *ignored], current_author(), _warn
         )
@@ -89,7 +85,31 @@ def replay(
         outcome = runs.replay(run, recording, isolate=isolate, fallback_name=new_name)
     _report_replay(recording, outcome)
     _report_recording(outcome)
-    raise SystemExit(1 if outcome.refused or (outcome.missed and not fallback) else outcome.exit_status)
+    has_failed = outcome.refused or outcome.held_back or (outcome.missed and not fallback)
+    raise SystemExit(1 if has_failed else outcome.exit_status)
+
+
+def _recorded_command(store: "Store", recording: "Recording") -> tuple[str, ...]:
+    from lineage_dagster.store.trace_keys import REDACTED
+    from lineage_dagster.trace.recording import load_command
+
+    give_one = f"give a command yourself: `lineage trace replay {shlex.quote(recording.label)} -- CMD`."
+    if (command := load_command(store, recording)) is None:
+        raise Stop(f"The command of {recording.label} held a key or was erased, so {give_one}")
+    shown = shlex.join(command)
+    if store.traces.is_imported(recording.trace):
+        # No control character may hide a part of it from the person who reads it.
+        shown = "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in shown)
+        said = f"{recording.label} was imported. It would run this, with your files and keys:\n  {shown}"
+        if not sys.stdin.isatty():
+            raise Stop(f"{said}\nNothing was run. Confirm it in a terminal, or {give_one}")
+        note(said)
+        if not click.confirm("Run it?", err=True):
+            raise Stop(f"Nothing was run. To replay the trace, {give_one}")
+    _warn(f"Running {shown}")
+    if any(REDACTED in word for word in command):
+        _warn("Credentials were taken out of this command. If it needs them, give it after `--`.")
+    return tuple(command)
 
 
 def _check_can_run(goes_live: str | None) -> None:

@@ -9,6 +9,7 @@ from lineage_dagster.spec.hashing import digest_bytes, short
 from lineage_dagster.store import Store, schema
 from lineage_dagster.store.bundle.bases import SpareBases
 from lineage_dagster.store.bundle.format import Bundle
+from lineage_dagster.store.bundle.traces import CleanedContent
 from lineage_dagster.store.bundle.unite import standing_edits
 from lineage_dagster.store.content import parsed
 from lineage_dagster.store.keyed_records import DynamicPartitions, Reading, Recheck
@@ -35,7 +36,9 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
     for address, made_on_it in decisions.items() if not history else ():
         if address in heads and (assets is None or address.asset in assets):
             spare.add(store.content, heads[address], made_on_it)
-    bundle, reach = Bundle(), Reach(store.content, history=history, without_base=spare.by_decision)
+    bundle = Bundle()
+    content = CleanedContent(store)
+    reach = Reach(content, history=history, without_base=spare.by_decision)
     reach.follow(spare.stand_ins, "an acceptance")
     reach.follow_requests(spare.requests, "an acceptance")
     for address in sorted(heads.keys() | decisions.keys()):
@@ -71,7 +74,7 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
         recordings = list(numbered.values())
         bundle.traces.append({"name": name, "recordings": recordings})
         for trace in recordings if history else recordings[-1:]:
-            reach.follow([trace, *store.traces.parts(trace)], f"the trace {name}")
+            reach.follow([trace, *content.parts_of(trace)], f"the trace {name}")
 
     with store.database.reading() as connection:
         if history and assets is None:  # also what was paid for and never published
@@ -91,6 +94,7 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
                 bundle.choices[key] = record
         blank = sa.select(schema.values.c.digest, schema.values.c.kind).where(schema.values.c.data.is_(None))
         blanked = {name: kind for name, kind in connection.execute(blank) if name in reach.wanted_by}
+        blanked |= content.withheld
         excused = {*connection.scalars(sa.union(schema.left_out.select(), schema.pruned.select())), *blanked}
 
     damaged = [name for name in reach.absent if name not in excused]
