@@ -101,7 +101,7 @@ def test_a_deleted_row_leaves_every_file_and_the_other_rows_stand(work, server, 
 
     redefine(work, "gpt-4o-mini", "gpt-4o")
     assert calls_of(work, server) == 1 and labels(work) == before
-    for command in ("verify", "report", "why labels", "blame labels", "log labels"):
+    for command in ("verify", "report --history", "why labels", "blame labels", "log labels"):
         work.lineage(*command.split())
 
 
@@ -139,7 +139,7 @@ def test_a_bundle_leaves_out_deleted_rows_beside_accepted_and_kept_ones(work, se
     work.lineage("verify")
     work.lineage("export", "again")
     assert Path("again/values.jsonl").read_text() == Path("bundle/values.jsonl").read_text()
-    for command in ("report", "why labels", "blame labels", "log labels"):
+    for command in ("report --history", "why labels", "blame labels", "log labels"):
         work.lineage(*command.split())
     assert run_on(work, server, [ROWS[0], ROWS[2]]) == 0
     assert run_on(work, server, ROWS) == 0 and (labels(work), work.text("checked")) == before
@@ -265,7 +265,7 @@ def test_a_result_in_another_namespace_is_named_and_one_without_a_step_goes(work
     assert "With LINEAGE_NAMESPACE=trial: notes has it" in erase(work, status=1)
     work.define('defs = ld.definitions([ld.llm_asset("other", prompt="Hello", model=model)])')
     assert "notes@1, which is no longer defined" in erase(work) and not files_with_it(".lineage")
-    for command in ("run", "verify", "report", "export bundle"):
+    for command in ("run", "verify", "report --history", "export bundle"):
         work.lineage(*command.split())
 
     work.define(
