@@ -1,7 +1,6 @@
 """A loaded project: its definitions, its store and its Dagster instance."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, redirect_stdout, suppress
@@ -23,8 +22,8 @@ from lineage_dagster.engine.history.compare import Comparison
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.slips import slips_in
 from lineage_dagster.errors import DefinitionError, UsageError
-from lineage_dagster.files.names import cache_folder
 from lineage_dagster.files.text import write_atomically
+from lineage_dagster.project.dagster_log import own_home
 from lineage_dagster.project.decide import TextToEdit, decide, keep, text_to_edit
 from lineage_dagster.project.discover import find_target
 from lineage_dagster.project.document_page import DocumentPage, document_page
@@ -38,7 +37,6 @@ from lineage_dagster.project.run import run
 from lineage_dagster.project.stored_work import StoredWork
 from lineage_dagster.project.trial import prompt, try_step
 from lineage_dagster.spec.address import Address
-from lineage_dagster.spec.hashing import digest, short
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.values.value import Value
@@ -223,9 +221,7 @@ class Project(StoredWork):
 
     def _own_home(self) -> Path:
         root = self.session.settings.root
-        home, config = root / ".lineage" / "dagster", root / "dagster.yaml"
-        if re.search(r"\?|%[0-9a-fA-F]{2}", str(home)):  # Dagster reads its own path as a URL
-            home = cache_folder() / "dagster" / short(digest("home", str(home)))
+        home, config = own_home(root), root / "dagster.yaml"
         home.mkdir(0o700, parents=True, exist_ok=True)
         write_atomically(
             home / config.name, config.read_bytes() if config.is_file() else PLAIN_INSTANCE.encode()

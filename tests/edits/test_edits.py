@@ -211,6 +211,10 @@ def test_a_colleague_s_edit_without_its_bundle_is_named_by_the_plan_and_kept(mem
     monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{memo.root / 'colleague.db'}")
     memo.lineage("import", "bundle")
     said = "artifacts/risks.md holds editor's edit that this store lacks"
-    assert said in memo.lineage("plan", "--check", status=1).stdout and said in memo.lineage("run").stderr
+    assert (
+        said in memo.lineage("plan", "--check", status=1).stdout
+        and "lacks" in memo.lineage("run", status=1).stderr
+    )
+    memo.lineage("run", "--start-over")
     [kept] = memo.json("log", "risks")["decisions"]
     assert memo.lineage("show", f"risks@{kept['value']}").stdout == "Mine"

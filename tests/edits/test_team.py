@@ -180,7 +180,8 @@ def test_a_store_that_is_restored_names_the_correction_in_the_file_or_takes_it(t
     table.lineage("run")
     later = table.artifacts()
     store.write_bytes(backup)
-    assert "holds editor's edit that this store lacks" in table.lineage("run").stderr
+    assert "labels.csv (corrected by editor)" in table.lineage("run", status=1).stderr
+    assert "holds editor's edit that this store lacks" in table.lineage("run", "--start-over").stderr
     for name, data in later.items():
         table.write(f"artifacts/{name}", data)
     correct(table, "0005", topic="idea")
@@ -210,13 +211,12 @@ def test_conflict_markers_are_refused(memo, server):
     assert len(server.requests) == 3
 
 
-def test_a_renamed_step_takes_its_corrections_along(memo, server, store_url):
-    memo.lineage("run")
+def test_a_renamed_step_takes_its_corrections_along(store_url, memo, server):
     memo.edit("aside", "Mine")
     memo.write("artifacts/aside.md", "Mine, and more")
     redefine(memo, '"aside"', '"joke"')
-    for verb in ("plan", "run"):
-        assert "`lineage rename aside joke`" in memo.lineage(verb).stderr
+    for verb, status in (("plan", 0), ("run", 1)):
+        assert "`lineage rename aside joke`" in memo.lineage(verb, status=status).stderr
     memo.lineage("rename", "aside", "joke")
     assert "Warning" not in memo.lineage("run").stderr
     assert (memo.artifact("joke.md"), memo.text("joke@2")) == ("Mine, and more", "Mine")

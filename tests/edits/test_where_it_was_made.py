@@ -61,7 +61,8 @@ def test_a_branchs_text_does_not_reach_main(memo, exports, ignores_artifacts):
     memo.write("other.txt", "")
     on_a_branch(memo, exports=exports)
     git("switch", "main")
-    for command in (["run"], ["export", "bundle"], ["import", "bundle"]):
+    assert "`lineage import bundle --theirs`" in memo.lineage("import", "bundle").stderr
+    for command in (["run"], ["export", "bundle"]):
         assert "`lineage import bundle --theirs`" in memo.lineage(*command, status=1).stderr
     memo.lineage("import", "bundle", "--theirs")
     memo.lineage("run")

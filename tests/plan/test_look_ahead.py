@@ -108,7 +108,8 @@ def test_a_re_execution_calls_only_its_own_steps(work, server, monkeypatch):
         with dg.execute_job(job, instance, run_config=QUIET) as first:
             again = dg.ReexecutionOptions(first.run_id, ["a", "b"])
         monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{work.root / 'empty.db'}")
-        with dg.execute_job(job, instance, run_config=QUIET, reexecution_options=again) as second:
+        tags = {"lineage/start_over": "true"}
+        with dg.execute_job(job, instance, run_config=QUIET, reexecution_options=again, tags=tags) as second:
             assert second.success
     assert asked(server) == ["a", "a", "b", "b", "c"]
 

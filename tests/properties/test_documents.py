@@ -50,5 +50,5 @@ def test_any_order_of_changes_ends_as_a_build_from_nothing(work, server, monkeyp
         assert sorted(work.text("everything").split()) == sorted(word.partition(":")[2] for word in words)
     step_by_step = built(work)
     monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{work.root}/new.db")
-    work.lineage("run")
+    work.lineage("run", "--start-over")
     assert built(work) == step_by_step

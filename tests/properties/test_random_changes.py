@@ -42,8 +42,9 @@ def test_results_match_a_run_from_scratch_and_no_request_repeats(work, server, m
         sent = [json.dumps(request.body) for request in server.requests]
         assert len(sent) == len(set(sent))
 
-        scratch = type(work)(tmp_path / "scratch")
-        monkeypatch.setenv("LINEAGE_ROOT", str(scratch.root))
+    scratch = type(work)(tmp_path / "scratch")
+    monkeypatch.setenv("LINEAGE_ROOT", str(scratch.root))
+    with dg.DagsterInstance.ephemeral() as instance:
         run_all(graph.definitions(scratch), instance)
     assert texts_in(scratch, graph) == texts_in(work, graph)
 

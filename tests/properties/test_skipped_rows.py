@@ -165,7 +165,7 @@ def test_only_what_changed_is_rendered_until_an_import_or_the_users_code(work, s
     with monkeypatch.context() as other:
         other.setenv("LINEAGE_STORE", "sqlite:///other.db")
         server.respond = lambda request: label(request) | {"topic": "idea"}
-        after_a_change("b")
+        work.lineage("run", "--start-over")
         work.lineage("export", "bundle")
     work.lineage("import", "bundle", "--theirs")
     assert [after_a_change("c"), after_a_change("d")] == [20, 2]

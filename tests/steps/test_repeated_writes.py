@@ -114,7 +114,7 @@ def test_repeat_lets_it_write_again(work, shop):
     assert ordered() == ["pens", "pens"]
 
 
-def test_a_refusal_travels_in_a_bundle(work, shop, monkeypatch, tmp_path):
+def test_a_write_and_a_refusal_travel_in_a_bundle(work, shop, monkeypatch, tmp_path):
     ordered = shop("pens")
     work.lineage("run")
     work.write("notes.md", "pens.")
@@ -124,6 +124,8 @@ def test_a_refusal_travels_in_a_bundle(work, shop, monkeypatch, tmp_path):
     monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{tmp_path / 'new.db'}")
     work.lineage("import", "bundle")
     work.lineage("run")
+    work.write("notes.md", "ink")
+    work.lineage("run", status=1)
     assert ordered() == ["pens"]
 
 

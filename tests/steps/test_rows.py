@@ -143,7 +143,7 @@ def test_failed_rows_are_bounded_published_replayed_and_retried(work, server, mo
 
 
 def test_a_table_on_which_nothing_gets_through_is_given_up(work, server, model):
-    server.respond = lambda request: Reply("no such model", status=404)
+    server.respond = lambda request: Reply("no such parameter", status=400)
     assert "were not tried" in work.failure(frame(id=range(500), text=range(500)), mapped(model))
     assert len(server.requests) < 100
 

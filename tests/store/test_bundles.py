@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from lineage_dagster import LineageError
+from lineage_dagster.project.stored_work import StoredWork
 from lineage_dagster.store import verify
-from lineage_dagster.store.bundle.merge import import_bundle
 
 
 def files(folder):
@@ -73,7 +73,7 @@ def test_a_changed_or_missing_file_is_named_and_nothing_is_imported(exported, mo
             ]:
                 (folder / name).unlink() if damaged is None else (folder / name).write_bytes(damaged)
                 with pytest.raises(LineageError, match=name):
-                    import_bundle(session.store, folder)
+                    StoredWork(session.store, exported.root).import_(folder)
             (folder / name).write_bytes(data)
         assert (verify.verify(session.store).records, verify.verify(session.store).values) == (0, 0)
 
@@ -81,7 +81,7 @@ def test_a_changed_or_missing_file_is_named_and_nothing_is_imported(exported, mo
 def test_conflicts_are_reported_and_theirs_can_be_taken(exported, server, monkeypatch):
     theirs = {name: exported.artifact(f"{name}.md") for name in ("risks", "aside", "memo")}
     switch_store(monkeypatch, exported, "other")
-    exported.lineage("run")
+    exported.lineage("run", "--start-over")
     exported.lineage("edit", "risks", "--file", exported.write("x", "Ours"))
     exported.lineage("run")
     ours, calls = exported.artifacts(), len(server.requests)

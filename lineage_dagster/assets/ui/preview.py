@@ -11,7 +11,6 @@ from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.files.names import column_name
 from lineage_dagster.spec.json_schema import JSON_TYPES
 from lineage_dagster.spec.steps.base import Step
-from lineage_dagster.spec.steps.map import MapStep
 from lineage_dagster.spec.values.table import Table, cell_text
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.wording import printable, verbatim
@@ -44,8 +43,7 @@ def of_message(message: str, may_quote: bool) -> str:
 
 def _own_columns(table: Table, step_run: StepRun[Step]) -> list[str]:
     """The ids and outputs, without the columns that only pass through from an input."""
-    if isinstance(step := step_run.step, MapStep):
-        own = {column_name(name) for name in (step.id_column, *step.as_shown().added_columns)}
+    if own := set(map(column_name, step_run.step.own_columns or ())):
         return [name for name in table.columns if column_name(name) in own]
     tables = (value for given in step_run.inputs.values() for value in given.values if value.kind == "table")
     passed = {

@@ -57,9 +57,6 @@ def import_bundle(checkout: Checkout, folder: Path, side: Side | None) -> Merge:
     bundle, name = read_bundle(folder), checkout.name_of(folder)
     own_heads, before = list(bundle.heads), _digests_of(checkout)
     strays = branches.made_on_another_branch(checkout, {**checkout.bundles, name: own_heads}) if name else {}
-    if name and strays and not side:
-        found = branches.strays_in_words(checkout, strays)
-        raise Stop(f"Nothing was imported. {found} {branches.ways_to_import(checkout, name)}")
     if side == "theirs":  # an asset that only the other branch has is in no line of this bundle
         unlisted = strays.keys() - {Address(entry["asset"], entry["partition"]) for entry in own_heads}
         nothing: dict[str, object] = {"version": None, "ancestors": [], "decisions": []}
@@ -68,7 +65,11 @@ def import_bundle(checkout: Checkout, folder: Path, side: Side | None) -> Merge:
     if side == "ours":
         _dismiss_new_overlaps(checkout.store, merge, known=before | decisions_in(own_heads))
         merge.conflicts.clear()
-    if name:
+    if name and strays and not side:  # a run still stops, until a person has said which
+        merge.warnings.append(
+            f"{branches.strays_in_words(checkout, strays)} {branches.ways_to_import(checkout, name)}"
+        )
+    elif name:
         checkout.settle_with(name, own_heads)
     return merge
 

@@ -120,6 +120,11 @@ class Step:
         return True
 
     @property
+    def own_columns(self) -> list[str] | None:
+        """Of a step with rows, the id and what it adds to its input."""
+        return None
+
+    @property
     def calls_a_model(self) -> bool:
         return "model" in self.parts
 

@@ -118,6 +118,10 @@ class MapStep(PromptStep):
     def added_columns(self) -> list[str]:
         return [*self.output_columns, self.error_column, *self.review_columns]
 
+    @property
+    def own_columns(self) -> list[str]:
+        return [self.id_column, *self.as_shown().added_columns]
+
     @cached_property
     def extra_parts(self) -> dict[str, str]:
         return super().extra_parts | (

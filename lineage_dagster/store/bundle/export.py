@@ -1,6 +1,6 @@
 """Gather a namespace's work into a bundle."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
@@ -14,7 +14,7 @@ from lineage_dagster.store.bundle.unite import standing_edits
 from lineage_dagster.store.content import parsed
 from lineage_dagster.store.keyed_records import DynamicPartitions, Reading, Recheck
 from lineage_dagster.store.reachability import Checked, Reach
-from lineage_dagster.store.records import Version
+from lineage_dagster.store.records import Decision, Version
 
 _OWNED_BY_A_NAMESPACE = (
     "version",
@@ -42,7 +42,8 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
     reach.follow(spare.stand_ins, "an acceptance")
     reach.follow_requests(spare.requests, "an acceptance")
     for address in sorted(heads.keys() | decisions.keys()):
-        if assets is None or address.asset in assets:
+        is_wanted = assets is None or address.asset in assets
+        if is_wanted and not _shows_what_was_set_aside(heads.get(address), decisions.get(address, [])):
             chain = list(store.versions.history(address))
             # A stray file is not part of the work, and may hold anything.
             made = [
@@ -65,6 +66,7 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
                 filter(None, (first_shown.get(edit.digest) for edit in standing if not edit.parts)),
                 str(address),
             )
+            reach.follow([write.digest for write in store.keyed_records.write_log(address)], str(address))
             reach.follow(filter(None, [head, recheck.digest if recheck else None, *made]), str(address))
 
     if partitions := store.keyed_records.find(DynamicPartitions, DynamicPartitions.KEY):
@@ -114,3 +116,9 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
     bundle.left_out = sorted({*filter(None, linked), *reach.absent} - held)
     bundle.content = Checked(records, reach.values, blanked)
     return bundle
+
+
+def _shows_what_was_set_aside(head: Version | None, decisions: Sequence[Decision]) -> bool:
+    """As the head of a step that only another branch has, once that branch's corrections are set aside."""
+    has_corrections = head is not None and bool(head.edit or head.editors)
+    return has_corrections and not any(decision.is_binding for decision in decisions)
