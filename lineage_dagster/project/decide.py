@@ -3,7 +3,6 @@
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lineage_dagster.assets.execution.missing_work import goes_back
 from lineage_dagster.assets.scheduling.due import RunPlan
 from lineage_dagster.engine.artifacts.writing import SUFFIXES, to_text
 from lineage_dagster.engine.decisions import Instruction, decision_states
@@ -15,7 +14,7 @@ from lineage_dagster.engine.tools.approvals import call_in_words, request_to_set
 from lineage_dagster.errors import UsageError
 from lineage_dagster.project.events import Listener, StepReport
 from lineage_dagster.project.rename import corrections_without_a_step, drop_without_a_step
-from lineage_dagster.project.run import check, launch
+from lineage_dagster.project.run import check, check_step, launch
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.row_filter import RowFilter
@@ -33,8 +32,7 @@ def decide(
     if instruction.resolve == "drop" and address in corrections_without_a_step(project):
         return drop_without_a_step(project, address, instruction)
     editable_step(project, address)
-    graph = project.assets.plain_graph([project.assets.keys[address.asset]]).leading_to([address])
-    check(project, graph, is_going_back=goes_back(_config(instruction)))
+    check_step(project, address, [instruction.action])
     if instruction.edit is not None and not instruction.base:
         instruction = replace(instruction, base=base_of_working_copy(project, address))
     if instruction.where:

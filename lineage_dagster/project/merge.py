@@ -97,8 +97,14 @@ def _refuse_work_outside(
         for path in side
         if path.name.endswith(_PROVENANCE)
     )
+    saved: dict[Path, bytes] = {}
     for copy in filter(None, copies):
         provenance = copy.provenance or {}
+        if not copy.is_untouched and saved.setdefault(copy.path, copy.data) != copy.data:
+            raise Stop(
+                f"Both sides have edited {copy.label}, and neither has run its edit. Run `git merge "
+                "--abort`, run, export and commit on one side, and then merge again."
+            )
         if (
             provenance["version"] in exported
             or provenance["content"] in values

@@ -24,7 +24,7 @@ from lineage_dagster.errors import LineageError, Stop, UsageError
 from lineage_dagster.project.decide import editable_step
 from lineage_dagster.project.events import Listener, Relay, StepReport
 from lineage_dagster.project.preview import load_input
-from lineage_dagster.project.run import check, launch
+from lineage_dagster.project.run import check_step, launch
 from lineage_dagster.project.trial import inputs_of
 from lineage_dagster.spec.address import Address
 from lineage_dagster.store.records import Version
@@ -73,18 +73,8 @@ class Review:
             inputs, _ = inputs_of(self._project, address)
         return OpenResult(self._project.session, StepRun(address, step, inputs))
 
-    def check(self, address: Address, is_going_back: bool = False) -> None:
-        """Raises `Stop` where a run would, so that no decision is made on another branch's result."""
-        assets = self._project.assets
-        with self._planning:
-            check(
-                self._project,
-                assets.plain_graph([assets.keys[address.asset]]).leading_to([address]),
-                is_going_back,
-            )
-
     def check_branch(self) -> None:
-        """The part of `check` that is quick enough for every row."""
+        """Raises `Stop` after a git switch. Unlike a run's whole check, it is quick enough for each row."""
         checkout = Checkout(self._store, self._project.session.settings.root)
         if checkout.branch and checkout.branch != checkout.last_branch:
             if obstacle := of_a_switch(checkout):
@@ -96,7 +86,7 @@ class Review:
         project, selection = self._project, f'+key:"{address.asset}"'
         with self._planning:
             editable_step(project, address)
-            self.check(address, is_going_back=bool(instruction.rollback or instruction.resolve == "drop"))
+            check_step(project, address, [instruction.action])
             said = self.open(address).decide(instruction)
             run_plan = project.plan(selection, address.partition or None)
             if address in run_plan.free:

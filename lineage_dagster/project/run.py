@@ -2,7 +2,7 @@
 
 import sys
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
@@ -28,9 +28,14 @@ if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
 
 
-def check(project: "Project", graph: Graph, is_going_back: bool = False) -> None:
+def check(project: "Project", graph: Graph, actions: Collection[str] = ()) -> None:
     """Every verb that launches a run or calls a model does this first."""
-    check_of(project.session, project.assets, list(graph.values())).enforce(is_going_back)
+    check_of(project.session, project.assets, list(graph.values())).enforce(actions)
+
+
+def check_step(project: "Project", address: Address, actions: Collection[str] = ()) -> None:
+    graph = project.assets.plain_graph([project.assets.keys[address.asset]])
+    check(project, graph.leading_to([address]), actions)
 
 
 def run(project: "Project", run_plan: RunPlan, listener: Listener) -> list[StepReport]:

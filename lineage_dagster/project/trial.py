@@ -11,7 +11,7 @@ from lineage_dagster.engine.plan.planner import planned_inputs
 from lineage_dagster.project.decide import editable_step
 from lineage_dagster.project.events import Listener
 from lineage_dagster.project.preview import load_input
-from lineage_dagster.project.run import check
+from lineage_dagster.project.run import check_step
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.request import Request
 from lineage_dagster.wording import listed
@@ -37,7 +37,7 @@ def try_step(
     project: "Project", address: Address, sample: int, model: str | None, listener: Listener
 ) -> Comparison:
     step, head = editable_step(project, address), project.version(address)
-    check(project, project.assets.plain_graph([project.assets.keys[address.asset]]).leading_to([address]))
+    check_step(project, address)
     inputs, pending = inputs_of(project, address)
     if pending:
         listener.note(f"Warning: this uses what is stored for {listed(pending)}, which a run will change.")

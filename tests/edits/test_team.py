@@ -185,7 +185,7 @@ def test_a_store_that_is_restored_names_the_correction_in_the_file_or_takes_it(t
     for name, data in later.items():
         table.write(f"artifacts/{name}", data)
     correct(table, "0005", topic="idea")
-    assert "every output that differs from version 1" in table.lineage("run").stderr
+    assert "every output that differs from version 1" in table.lineage("run", "--start-over").stderr
     assert ideas(table) == ["0002", "0005"]
 
 

@@ -30,7 +30,11 @@ def test_a_deleted_copy_comes_back(work, server):
 def test_a_file_without_provenance_is_kept_and_not_published(work, server):
     work.define_memo()
     work.write("artifacts/aside.md", b"Mine \xe9")
-    warning = next(line for line in work.lineage("run").stderr.splitlines() if "no provenance file" in line)
+    warning = next(
+        line
+        for line in work.lineage("run", "--start-over").stderr.splitlines()
+        if "no provenance file" in line
+    )
     assert work.artifact("aside.md").startswith("reply")
     assert work.lineage(*warning.split("`")[1].split()[1:]).stdout_bytes == b"Mine \xe9"
 

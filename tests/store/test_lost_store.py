@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import lineage_dagster as ld
-from tests.support.tickets import redefine
+from tests.support.tickets import correct, define_tickets, label, redefine, ticket_rows
 
 
 def use_a_new_store(work, monkeypatch, name="new"):
@@ -90,3 +90,30 @@ def test_a_renamed_function_does_too_and_another_step_does_not(work, server):
     assert "`lineage rename title heading`" in work.lineage("run", status=1).stderr
     work.define(function.format("joke", "Something funny"))
     work.lineage("run")
+
+
+def test_a_file_with_no_provenance_is_not_replaced_unasked(corrected, server):
+    corrected.write("artifacts/aside.md", "Mine too")
+    for name in ("aside", "memo"):
+        (corrected.root / "artifacts" / f"{name}.provenance.json").unlink()
+    assert "`lineage edit aside --file artifacts/aside.md`" in corrected.lineage("run", status=1).stderr
+    corrected.lineage("edit", "aside", "--file", "artifacts/aside.md")
+    corrected.lineage("run")
+    assert (corrected.artifact("aside.md"), server.requests) == ("Mine too", [])
+
+
+def test_a_table_that_was_edited_on_a_version_that_the_bundle_left_out(work, server, monkeypatch):
+    define_tickets(work, server, ticket_rows(3))
+    work.lineage("run")
+    correct(work, "0001", urgent="false")
+    older = work.artifacts()
+    shutil.rmtree(work.root / "artifacts")
+    server.respond = lambda request: label(request) | {"topic": "idea"}
+    redefine(work, "seed=7", "seed=8")
+    work.lineage("run")
+    work.lineage("export", "bundle")
+    use_a_new_store(work, monkeypatch)
+    work.lineage("import", "bundle")
+    for name, data in older.items():
+        work.write(f"artifacts/{name}", data)
+    assert "artifacts/labels.csv" in work.lineage("run", status=1).stderr

@@ -1,7 +1,6 @@
 """Stop a run before it pays, if the store lacks work that Dagster or the project's files know of."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
@@ -18,11 +17,6 @@ def check_of(
 ) -> Check:
     remembered = _remembered(session, assets, nodes) if asks_dagster else ()
     return Check(session, nodes, assets.keys, remembered)
-
-
-def goes_back(config: Mapping[str, Any]) -> bool:
-    """Whether a step's run config is a rollback or a drop."""
-    return "rollback" in config or config.get("resolve") == "drop"
 
 
 def _remembered(session: Session, assets: AssetGraphView, nodes: Sequence[Node]) -> Iterator[Obstacle]:

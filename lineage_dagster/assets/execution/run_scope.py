@@ -10,7 +10,7 @@ from lineage_dagster.assets import private_api
 from lineage_dagster.assets.asset_graph import AssetGraphView
 from lineage_dagster.assets.dynamic_partitions import record_partitions
 from lineage_dagster.assets.execution.across_runs import gated, may_start_early
-from lineage_dagster.assets.execution.missing_work import check_of, goes_back
+from lineage_dagster.assets.execution.missing_work import check_of
 from lineage_dagster.assets.run_tags import SPLIT_UPDATE_TAG, START_OVER_TAG, is_from_command
 from lineage_dagster.assets.scheduling.due import plan_run
 from lineage_dagster.assets.scheduling.materializations import LatestMaterializations
@@ -77,7 +77,7 @@ class RunScope:
                 context.log.warning(printable(note))
             return
         try:
-            check.enforce(is_going_back=any(goes_back(self._config_of(key)) for key in self._keys))
+            check.enforce([action for key in self._keys for action in self._config_of(key)])
         except Stop as error:
             raise Stop(f"{error} In the launchpad, the tag `{START_OVER_TAG}` starts over.") from None
 

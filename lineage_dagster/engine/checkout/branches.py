@@ -62,7 +62,7 @@ def of_a_switch(checkout: Checkout) -> Obstacle | None:
         )
     return Obstacle(
         f"{found} Run `{command}` to go back to what this branch has, or {START_OVER} to bring them along.",
-        ends_by_a_decision=True,
+        removed_by=["rollback", "resolve"],
     )
 
 

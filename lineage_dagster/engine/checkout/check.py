@@ -40,10 +40,10 @@ class Check:
             *renamed_steps(checkout, nodes, heads, defined),
         ]
 
-    def enforce(self, is_going_back: bool = False) -> None:
-        """Raises `Stop` at the first obstacle. A rollback or drop may pass one that it is the fix for."""
+    def enforce(self, actions: Collection[str] = ()) -> None:
+        """Raises `Stop` at the first obstacle that none of the run's instructions is the fix for."""
         for obstacle in self.obstacles:
-            if not (is_going_back and obstacle.ends_by_a_decision):
+            if not any(action in obstacle.removed_by for action in actions):
                 raise Stop(obstacle.message)
         if not self.obstacles:
             self._settle()

@@ -1,16 +1,17 @@
 """Working copies that git has brought, and that show work which a run would replace."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from lineage_dagster.engine.artifacts.origins import Origin
-from lineage_dagster.engine.artifacts.working_copies import writers_in
+from lineage_dagster.engine.artifacts.working_copies import WorkingCopy, writers_in
 from lineage_dagster.engine.checkout.branches import edits_shown_by
 from lineage_dagster.engine.checkout.obstacle import START_OVER, Obstacle
 from lineage_dagster.engine.checkout.state import Checkout
 from lineage_dagster.engine.graph import Node
 from lineage_dagster.spec.address import Address
-from lineage_dagster.spec.hashing import short
+from lineage_dagster.spec.hashing import digest_bytes, short
 from lineage_dagster.store.bundle.unite import standing_edits
 from lineage_dagster.store.records import Decision, Version
 from lineage_dagster.wording import listed
@@ -24,10 +25,11 @@ class ShownVersions:
         self._steps = {node.address: node.step for node in nodes if node.step and node.step.is_editable}
         self._current: list[Address] = []
         self._others: dict[Address, dict[str, Any]] = {}
+        self._without_provenance: list[Address] = []
         for address in self._steps:
             if (provenance := checkout.copies.provenance(address)) is None:
-                continue
-            if address in heads and heads[address].digest == provenance["version"]:
+                self._without_provenance.append(address)
+            elif address in heads and heads[address].digest == provenance["version"]:
                 self._current.append(address)
             else:
                 self._others[address] = provenance
@@ -45,6 +47,17 @@ class ShownVersions:
         for address in self._others:
             if edits := self._edits_not_in_force(address):
                 yield self._of_edits(address, edits)
+
+        for address in self._without_provenance:
+            copy = self._checkout.copies.read(address)
+            if copy and not (self._is_kept(address, copy) or self._shows_the_head(address, copy)):
+                yield Obstacle(
+                    f"{copy.label} has no provenance file, so it may hold a correction that this store "
+                    f"lacks. To publish it, run `lineage edit {address.arguments} --file "
+                    f"{shlex.quote(copy.label)}`. To replace it, use {START_OVER}.",
+                    copies=[address],
+                    removed_by=["edit"],
+                )
 
     def adopt(self) -> None:
         """A copy that shows our head belongs to our namespace from now on, unless it holds another's edit."""
@@ -64,11 +77,29 @@ class ShownVersions:
         return [
             address
             for address, provenance in self._others.items()
-            if provenance["version"] in lacking
+            if (provenance["version"] in lacking or self._is_edited_blind(address))
             and not (address in self._heads and self._heads[address].value == provenance["content"])
             and (self._steps[address].calls_a_model or writers_in(provenance))
             and checkout.copies.read(address)
         ]
+
+    def _is_edited_blind(self, address: Address) -> bool:
+        """Whether a table was edited on a version that is not here, so that old cells would pass as edits."""
+        content, provenance = self._checkout.store.content, self._others[address]
+        if not self._steps[address].has_rows or content.record(Version, provenance["version"]):
+            return False
+        copy = self._checkout.copies.read(address)
+        return bool(copy and not copy.is_untouched and not self._is_kept(address, copy))
+
+    def _shows_the_head(self, address: Address, copy: WorkingCopy) -> bool:
+        """The head is read afresh, as another run may be writing this copy for the first time."""
+        store = self._checkout.store
+        return copy.shows(store.content.value_of(store.versions.head(address)))
+
+    def _is_kept(self, address: Address, copy: WorkingCopy) -> bool:
+        """As it is after a start over."""
+        digest = digest_bytes("bytes", copy.data)
+        return any(decision.value == digest for decision in self._checkout.decisions.get(address, []))
 
     def _edits_not_in_force(self, address: Address) -> list[Decision]:
         """The corrections in a copy that this checkout did not write, which no later one has replaced."""
@@ -104,7 +135,7 @@ class ShownVersions:
             f"{self._label(address)} shows a correction by {edits[0].written_by} that is not in force in "
             f"this namespace. {fix} To replace it, use {START_OVER}.",
             copies=[address],
-            ends_by_a_decision=True,
+            removed_by=["rollback"],
         )
 
     def _in_words(self, address: Address) -> str:

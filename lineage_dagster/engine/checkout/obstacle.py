@@ -16,5 +16,5 @@ class Obstacle:
     """The versions and decisions that a start over does without."""
     copies: Collection[Address] = ()
     """The working copies that a run would replace."""
-    ends_by_a_decision: bool = False
-    """A rollback or a drop is the way past it, so those may run."""
+    removed_by: Collection[str] = ()
+    """The kinds of instruction that are the way past it, and so may run."""
