@@ -47,13 +47,11 @@ def run(
     """Bring assets up to date."""
     from lineage_dagster.engine.artifacts.writing import to_text
 
-    if start_over:
-        project.start_over(selection, listener())
     if limit is None:
-        finish(project.run(selection, partition or None, listener()))
+        finish(project.run(selection, partition or None, listener(), start_over))
         return
     reports = []
-    for report, table in project.preview(selection, partition or None, limit, listener()):
+    for report, table in project.preview(selection, partition or None, limit, listener(), start_over):
         reports.append(report)
         if table:
             echo(to_text(table), nl=False)

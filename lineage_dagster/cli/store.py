@@ -17,7 +17,7 @@ from lineage_dagster.cli.common import (
 )
 from lineage_dagster.cli.output import echo
 from lineage_dagster.cli.run import listener
-from lineage_dagster.wording import counted
+from lineage_dagster.wording import counted, listed
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
@@ -67,6 +67,10 @@ def import_(work: "StoredWork", folder: Path, theirs: bool, ours: bool) -> None:
         note(f"Set aside, as the bundle lacks them: {', '.join(named)}. `lineage log KEY` lists their texts.")
     elif named:
         note(f"The bundle lacks these corrections, which still stand here: {', '.join(named)}.")
+    if merge.brought_back:
+        note(
+            f"This branch's decisions on {listed(merge.brought_back)}, which it never exported, stand again."
+        )
     for warning in merge.warnings:
         note(f"Warning: {warning}")
     for conflict in merge.conflicts:

@@ -104,7 +104,7 @@ def _work(out: TextIO, module: str | None, file: str | None, job: dict[str, Any]
                 address, instruction = job["decision"]
                 project.decide(Address(*address), Instruction(**instruction), listener)
                 return
-            run_plan = project.plan(job["selection"], job["partition"] or None, priced=False)
+            run_plan = project.checked_plan(job["selection"], job["partition"] or None)
             tell(steps=len(run_plan.plan))
             run(project, run_plan, listener)
     except LineageError as error:

@@ -14,7 +14,7 @@ from lineage_dagster.engine.tools.approvals import call_in_words, request_to_set
 from lineage_dagster.errors import UsageError
 from lineage_dagster.project.events import Listener, StepReport
 from lineage_dagster.project.rename import corrections_without_a_step, drop_without_a_step
-from lineage_dagster.project.run import check, check_step, launch
+from lineage_dagster.project.run import check_step, launch
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.row_filter import RowFilter
@@ -91,7 +91,6 @@ def keep(
     project: "Project", run_plan: RunPlan, instruction: Instruction, listener: Listener
 ) -> list[StepReport]:
     """Each selected step that has a result and a model, with whatever is free above and between them."""
-    check(project, run_plan.graph)
     graph, heads = run_plan.graph, project.store.versions.heads()
     kept = {one for one in run_plan.plan if one in heads and (step := graph[one].step) and step.calls_a_model}
     if instruction.where:

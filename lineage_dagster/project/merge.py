@@ -86,6 +86,11 @@ def _refuse_work_outside(
             f"{branches.strays_in_words(checkout, strays)} First run `git merge --abort`. "
             f"{branches.ways_to_import(checkout, name)} Then merge again."
         )
+    if parked := checkout.parked:
+        raise Stop(
+            f"This branch's decisions on {listed(sorted(parked))} are still set aside. Run `git merge "
+            f"--abort` and `lineage import {name}`, export and commit, and then merge again."
+        )
     exported = {digest for entry in heads for digest in (entry["version"], *entry["ancestors"])}
     values = {digest for bundle in bundles for digest in bundle.content.all_values}
     held = decisions_in(heads).union(

@@ -14,7 +14,7 @@ from lineage_dagster.engine.inputs import StepRun, Stored, resolve_input
 from lineage_dagster.engine.makers.registry import maker_for
 from lineage_dagster.errors import DataError, LineageError, UsageError
 from lineage_dagster.project.events import Listener, StepReport
-from lineage_dagster.project.run import check, launch
+from lineage_dagster.project.run import launch
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.wording import counted
 
@@ -31,7 +31,6 @@ def preview(
     tables = [address for address in selected.plan if address in with_rows]
     if not tables:
         raise UsageError("--limit tries the rows of an llm_map_asset, and none is selected.")
-    check(project, graph)
     upstream = graph.ancestors(tables)
     keys = {project.assets.keys[address.asset] for address in upstream}
     before = plan_run(project.session, project.assets, keys, partition, priced=False)

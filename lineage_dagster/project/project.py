@@ -122,16 +122,31 @@ class Project(StoredWork):
         return run_plan
 
     def run(
-        self, selection: str | None = None, partition: str | None = None, listener: Listener = SILENT
+        self,
+        selection: str | None = None,
+        partition: str | None = None,
+        listener: Listener = SILENT,
+        start_over: bool = False,
     ) -> list[StepReport]:
         """Bring a selection up to date. What is provably current is reported and not launched."""
-        return run(self, self.plan(selection, partition, priced=False), listener)
+        return run(self, self.checked_plan(selection, partition, listener, start_over), listener)
 
-    def start_over(self, selection: str | None = None, listener: Listener = SILENT) -> None:
-        """Let the selection run although the store lacks earlier work."""
+    def checked_plan(
+        self,
+        selection: str | None,
+        partition: str | None,
+        listener: Listener = SILENT,
+        start_over: bool = False,
+    ) -> RunPlan:
+        """The plan for a run. Raises `Stop` if the store lacks earlier work, unless it is to start over."""
         nodes = list(self.assets.plain_graph(self.select(selection)).values())
-        for note in check_of(self.session, self.assets, nodes).start_over():
-            listener.note(note)
+        check = check_of(self.session, self.assets, nodes)
+        if start_over:
+            for note in check.start_over():
+                listener.note(note)
+        else:
+            check.enforce()
+        return self.plan(selection, partition, priced=False)
 
     def obstacle(self, run_plan: RunPlan) -> str | None:
         """Why a run of this plan would stop before it begins."""
@@ -154,10 +169,16 @@ class Project(StoredWork):
         return prompt(self, address, row)
 
     def preview(
-        self, selection: str | None, partition: str | None, limit: int, listener: Listener = SILENT
+        self,
+        selection: str | None,
+        partition: str | None,
+        limit: int,
+        listener: Listener = SILENT,
+        start_over: bool = False,
     ) -> Iterator[tuple[StepReport, Value | None]]:
         """Try the first rows of each selected table, and publish none of them."""
-        return preview(self, self.plan(selection, partition, priced=False), partition, limit, listener)
+        run_plan = self.checked_plan(selection, partition, listener, start_over)
+        return preview(self, run_plan, partition, limit, listener)
 
     def decide(
         self, address: Address, instruction: Instruction, listener: Listener = SILENT
@@ -180,7 +201,7 @@ class Project(StoredWork):
         """Let the current results stand under whatever has changed, with no call."""
         return keep(
             self,
-            self.plan(selection, partition, priced=False),
+            self.checked_plan(selection, partition),
             Instruction(keep=True, message=message, where=where),
             listener,
         )

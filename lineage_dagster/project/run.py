@@ -28,18 +28,13 @@ if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
 
 
-def check(project: "Project", graph: Graph, actions: Collection[str] = ()) -> None:
-    """Every verb that launches a run or calls a model does this first."""
+def check_step(project: "Project", address: Address, actions: Collection[str] = ()) -> None:
+    """Raises `Stop` if the store lacks work on this step or above it, unless an instruction restores that."""
+    graph = project.assets.plain_graph([project.assets.keys[address.asset]]).leading_to([address])
     check_of(project.session, project.assets, list(graph.values())).enforce(actions)
 
 
-def check_step(project: "Project", address: Address, actions: Collection[str] = ()) -> None:
-    graph = project.assets.plain_graph([project.assets.keys[address.asset]])
-    check(project, graph.leading_to([address]), actions)
-
-
 def run(project: "Project", run_plan: RunPlan, listener: Listener) -> list[StepReport]:
-    check(project, run_plan.graph)
     for warning in project.warnings(run_plan):
         listener.note(f"Warning: {warning}")
     pending = run_plan.not_provably_current

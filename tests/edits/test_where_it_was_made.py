@@ -20,9 +20,9 @@ def in_the_bundle(work, text):
     return any(text in file.read_text() for file in (work.root / "bundle").rglob("*") if file.is_file())
 
 
-def on_a_branch(work, text="Unreviewed", exports=True):
-    git("switch", "-c", "branch")
-    work.write("artifacts/risks.md", text)
+def on_a_branch(work, exports=True):
+    git("switch", "-C", "branch")
+    work.write("artifacts/risks.md", "Unreviewed")
     work.lineage("run")
     if exports:
         work.lineage("export", "bundle")
@@ -68,6 +68,34 @@ def test_a_branchs_text_does_not_reach_main(memo, exports, ignores_artifacts):
     memo.lineage("run")
     memo.lineage("export", "bundle")
     assert memo.artifact("risks.md") != "Unreviewed" and not in_the_bundle(memo, "Unreviewed")
+
+
+@pytest.mark.parametrize("options", [[], ["--theirs"]], ids=["import", "import --theirs"])
+def test_what_a_branch_never_exported_stands_again_on_its_return(memo, options):
+    start_repository(memo)
+    git("switch", "-c", "branch")
+    memo.lineage("accept", "aside")
+    on_a_branch(memo, exports=False)
+    git("switch", "main")
+    memo.lineage("import", "bundle", "--theirs")
+    git("switch", "branch")
+    assert "`lineage import bundle`" in memo.lineage("run", status=1).stderr
+    memo.lineage("import", "bundle", *options)
+    redefine(memo, "seed=7", "seed=8")
+    assert memo.lineage("run").stdout.startswith("1 call,")
+    assert memo.artifact("risks.md") == "Unreviewed"
+
+
+def test_a_merge_of_a_branch_that_never_exported_does_not_lose_its_text(memo):
+    start_repository(memo)
+    on_a_branch(memo, exports=False)
+    git("switch", "main")
+    memo.lineage("import", "bundle", "--theirs")
+    git("merge", "branch")
+    command = memo.lineage("run", status=1).stderr.partition("`lineage rollback ")[2].partition("`")[0]
+    memo.lineage("rollback", *command.split())
+    memo.lineage("run")
+    assert memo.artifact("risks.md") == "Unreviewed"
 
 
 def test_a_store_on_a_server_notices_the_switch_by_its_bundle(work, server, store_url):

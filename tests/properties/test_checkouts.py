@@ -60,6 +60,7 @@ class Team:
             git("clone", str(work.root.with_name("remote")), str(work.root.with_name(name)))
             self.checkouts[name] = Workspace(work.root.with_name(name))
             self.become(name)
+            git("branch", "side", "origin/side")
             self.lose_store()
         self.branches = dict.fromkeys(self.checkouts, "main")
 
@@ -115,6 +116,7 @@ class Team:
         self.log.append(f"  lineage {' '.join(command)}: {result.exit_code} {result.stderr[-400:]}")
         if "--start-over" in command:
             self.seen["start overs"] += 1
+            assert result.exit_code == 0, result.output
             for word in before - self.words_in("artifacts"):
                 assert "stays in" in self.work.lineage("prune", "--find", word).stdout
                 self.given_up.add(word)

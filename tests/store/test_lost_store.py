@@ -88,6 +88,7 @@ def test_a_renamed_function_does_too_and_another_step_does_not(work, server):
     work.edit("title", "Mine")
     work.define(function.format("heading", "A title"))
     assert "`lineage rename title heading`" in work.lineage("run", status=1).stderr
+    work.lineage("run", "--start-over")
     work.define(function.format("joke", "Something funny"))
     work.lineage("run")
 

@@ -3,13 +3,14 @@
 import shlex
 from collections.abc import Iterable, Mapping
 
+from lineage_dagster.engine.artifacts.origins import Origin
 from lineage_dagster.engine.checkout.obstacle import START_OVER, Obstacle
 from lineage_dagster.engine.checkout.state import Checkout, Heads, decisions_in
 from lineage_dagster.engine.decisions import binding
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import short
-from lineage_dagster.store.bundle.unite import standing_edits
-from lineage_dagster.store.content import Content
+from lineage_dagster.store.bundle.unite import standing_edits, unite
+from lineage_dagster.store.content import Content, put_content
 from lineage_dagster.store.records import Decision, Version
 from lineage_dagster.wording import listed
 
@@ -46,11 +47,17 @@ def made_on_another_branch(checkout: Checkout, bundles: Mapping[str, Heads]) -> 
 
 
 def of_a_switch(checkout: Checkout) -> Obstacle | None:
-    if not (strays := made_on_another_branch(checkout, checkout.bundles)):
+    strays = made_on_another_branch(checkout, checkout.bundles)
+    name = min(checkout.bundles, key=lambda name: name not in checkout.last_bundles, default=None)
+    if not strays and name and (parked := checkout.parked):
+        return Obstacle(
+            f"Decisions on {listed(sorted(parked))} were made on this git branch, and set aside when you "
+            f"left it. Run `lineage import {shlex.quote(checkout.to_type(name))}` to have them back."
+        )
+    if not strays:
         return None
     found = strays_in_words(checkout, strays)
-    if checkout.bundles:
-        name = min(checkout.bundles, key=lambda name: name not in checkout.last_bundles)
+    if name:
         return Obstacle(f"{found} {ways_to_import(checkout, name)}")
     shown = version_in_the_copy(checkout, address := min(strays))
     if shown:
@@ -64,6 +71,34 @@ def of_a_switch(checkout: Checkout) -> Obstacle | None:
         f"{found} Run `{command}` to go back to what this branch has, or {START_OVER} to bring them along.",
         removed_by=["rollback", "resolve"],
     )
+
+
+def park(checkout: Checkout, strays: Strays) -> None:
+    """Keep what the last branch never exported for its return, now that it has been set aside."""
+    assert checkout.last_branch
+    exported = set[str]().union(*checkout.last_bundles.values())
+    unexported = [
+        address
+        for address, made in strays.items()
+        if not exported.issuperset(decision.digest for decision in made)
+    ]
+    checkout.park(checkout.last_branch.name, {address: checkout.decisions[address] for address in unexported})
+    for address in strays:
+        if not _is_as_written(checkout, address):  # so that it is noticed if git brings that copy back
+            checkout.copies.origins.record(address, Origin("", checkout.store.namespace))
+
+
+def bring_back(checkout: Checkout) -> list[Address]:
+    """Let the decisions that were parked for this branch stand again."""
+    store, parked = checkout.store, checkout.parked
+    for address, made in parked.items():
+        with store.database.writing(lock=store.decisions.lock) as connection:
+            united = unite(store.decisions.on(address), made, store.content.find_value, contest=True)
+            put_content(connection, united.values, united.decisions)
+            store.decisions.replace(connection, address, [decision.digest for decision in united.decisions])
+    if checkout.branch:
+        checkout.park(checkout.branch.name, {})
+    return sorted(parked)
 
 
 def strays_in_words(checkout: Checkout, strays: Strays) -> str:

@@ -70,6 +70,9 @@ def import_bundle(checkout: Checkout, folder: Path, side: Side | None) -> Merge:
             f"{branches.strays_in_words(checkout, strays)} {branches.ways_to_import(checkout, name)}"
         )
     elif name:
+        if strays and side == "theirs":
+            branches.park(checkout, strays)
+        merge.brought_back = branches.bring_back(checkout)
         checkout.settle_with(name, own_heads)
     return merge
 

@@ -32,12 +32,14 @@ class Check:
         self._session, self._checkout = session, Checkout(session.store, session.settings.root)
         checkout, heads = self._checkout, session.store.versions.heads()
         self._shown = ShownVersions(checkout, nodes, heads)
+        self._of_a_switch = branches.of_a_switch(checkout)
+        # A start over passes them all at once, so those that have a better fix come first.
         self.obstacles = [
-            *filter(None, [branches.of_a_switch(checkout)]),
+            *filter(None, [self._of_a_switch]),
             *bundles.not_imported(checkout),
+            *renamed_steps(checkout, nodes, heads, defined),
             *self._shown.obstacles(),
             *known_outside,
-            *renamed_steps(checkout, nodes, heads, defined),
         ]
 
     def enforce(self, actions: Collection[str] = ()) -> None:
@@ -47,6 +49,8 @@ class Check:
                 raise Stop(obstacle.message)
         if not self.obstacles:
             self._settle()
+        elif not self._of_a_switch:
+            self._checkout.settle_with_branch()
 
     def start_over(self) -> list[str]:
         """Go on with the store as it is. Returns where each file with people's words is kept."""
@@ -58,6 +62,7 @@ class Check:
                 notes.append(f"{copy.label} is kept in the store. {kept}")
         if lacking := [digest for obstacle in self.obstacles for digest in obstacle.lacking]:
             session.store.content.do_without(lacking)
+        branches.bring_back(self._checkout)
         self._settle()
         return notes
 

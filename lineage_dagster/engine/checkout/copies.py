@@ -35,19 +35,9 @@ class ShownVersions:
                 self._others[address] = provenance
 
     def obstacles(self) -> Iterator[Obstacle]:
-        if unknown := self._unknown():
-            named = [self._in_words(address) for address in unknown]
-            yield Obstacle(
-                f"This store lacks the work that is shown in {listed(named)}. If the store was moved or "
-                "lost, restore it or set LINEAGE_STORE. If the files came by git, `lineage import` a bundle "
-                f"that was exported with them. To do without that work and buy it again, use {START_OVER}.",
-                [self._others[address]["version"] for address in unknown],
-                unknown,
-            )
         for address in self._others:
             if edits := self._edits_not_in_force(address):
                 yield self._of_edits(address, edits)
-
         for address in self._without_provenance:
             copy = self._checkout.copies.read(address)
             if copy and not (self._is_kept(address, copy) or self._shows_the_head(address, copy)):
@@ -58,6 +48,15 @@ class ShownVersions:
                     copies=[address],
                     removed_by=["edit"],
                 )
+        if unknown := self._unknown():
+            named = [self._in_words(address) for address in unknown]
+            yield Obstacle(
+                f"This store lacks the work that is shown in {listed(named)}. If the store was moved or "
+                "lost, restore it or set LINEAGE_STORE. If the files came by git, `lineage import` a bundle "
+                f"that was exported with them. To do without that work and buy it again, use {START_OVER}.",
+                [self._others[address]["version"] for address in unknown],
+                unknown,
+            )
 
     def adopt(self) -> None:
         """A copy that shows our head belongs to our namespace from now on, unless it holds another's edit."""
@@ -131,6 +130,8 @@ class ShownVersions:
             if is_in_history
             else "`lineage import` a bundle that was exported with it."
         )
+        if (copy := self._checkout.copies.read(address)) and not copy.is_untouched:
+            fix = f"It has been edited since, so first put that edit aside, as with `git stash`. {fix}"
         return Obstacle(
             f"{self._label(address)} shows a correction by {edits[0].written_by} that is not in force in "
             f"this namespace. {fix} To replace it, use {START_OVER}.",

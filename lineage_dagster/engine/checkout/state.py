@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -29,9 +29,10 @@ class Checkout:
         self.store, self.root = store, root.resolve()
         self.copies = WorkingCopies(root, store)
         self._file = root / STATE_FOLDER / "checkout.json"
-        self._last: dict[str, dict[str, Any]] = {"bundles": {}, "branches": {}}
+        self._last: dict[str, dict[str, Any]] = {"bundles": {}, "branches": {}, "parked": {}}
         with suppress(OSError, ValueError, TypeError):
             self._last |= json.loads(self._file.read_bytes())
+        self._parked_by_branch: dict[str, list[Any]] = self._last["parked"].get(store.namespace, {})
 
     @cached_property
     def decisions(self) -> dict[Address, list[Decision]]:
@@ -57,6 +58,27 @@ class Checkout:
     def last_bundles(self) -> dict[str, set[str]]:
         """The decisions that each held when it was last read or written."""
         return {name: set(digests) for name, digests in self._last["bundles"].items()}
+
+    @property
+    def parked(self) -> dict[Address, list[Decision]]:
+        """The decisions that this branch had when it was left, where some were in no bundle."""
+        lists = self._parked_by_branch.get(self.branch.name, []) if self.branch else []
+        records = self.store.content.records(
+            Decision, [digest for *_, digests in lists for digest in digests]
+        )
+        return {
+            Address(asset, partition): [records[digest] for digest in digests]
+            for asset, partition, digests in lists
+            if records.keys() >= set(digests)
+        }
+
+    def park(self, branch: str, decisions: Mapping[Address, list[Decision]]) -> None:
+        """Keep these for that branch's return, or with none, forget them. Settling writes it down."""
+        assert self.branch
+        lists = [[*address, [decision.digest for decision in made]] for address, made in decisions.items()]
+        by_branch = {**self._parked_by_branch, branch: lists}
+        existing = {self.branch.name, *self.branch.others}
+        self._parked_by_branch = {name: own for name, own in by_branch.items() if own and name in existing}
 
     def name_of(self, folder: Path) -> str | None:
         """None for a folder outside the project and its repository, which git does not move."""
@@ -85,7 +107,8 @@ class Checkout:
         branches = dict(self._last["branches"])
         if self.branch:
             branches[self.store.namespace] = list(self.branch)
-        now = {"bundles": bundles, "branches": branches}
+        parked = {**self._last["parked"], self.store.namespace: self._parked_by_branch}
+        now = {"bundles": bundles, "branches": branches, "parked": parked}
         with suppress(DataError):  # a folder that is read-only
             if now != self._last:
                 write_atomically(self._file, json.dumps(now).encode())

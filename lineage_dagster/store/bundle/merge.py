@@ -38,6 +38,8 @@ class Merge:
     conflicts: list[str] = field(default_factory=list)
     only_here: list[tuple[Address, Decision]] = field(default_factory=list)
     """The corrections that the bundle lacks."""
+    brought_back: list[Address] = field(default_factory=list)
+    """Where decisions of this git branch, which were in no bundle, stand again."""
     warnings: list[str] = field(default_factory=list)
 
 
