@@ -102,3 +102,7 @@ REVISE_REMOVED = "- This was removed, and is no longer true: {old}"
 STILL_SAYS = 'it still says "{fact}", which the source no longer does'
 LOST_WORDS = 'it must keep the words "{words}"'
 REWRITTEN = "it must be the same text as before, with only the wrong words changed"
+LEFT_OUT = "it leaves out part of the text, and must be all of it, with only the wrong words changed"
+WORKED_OUT = (
+    'it still says "{fact}", which the source does not give and which may rest on a figure that has changed'
+)

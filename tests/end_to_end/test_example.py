@@ -1,17 +1,27 @@
 """The example through Dagster's own command, each time with a new temporary instance."""
 
+import random
 import re
 import shutil
+import string
 
 from tests.support.example import changed, copy_example, replace_in
 from tests.support.processes import REPOSITORY, program, run
-from tests.support.reviser import is_revision
+from tests.support.reviser import is_revision, revised
+
+
+def respond(request):
+    """With no digits, since a revision may not keep a figure that is in no input."""
+    if "response_format" in request.body:
+        return None
+    if is_revision(request):
+        return revised(request) + " It is up to date."
+    return "Reply " + "".join(random.Random(str(request.body)).choices(string.ascii_lowercase, k=12)) + "."
 
 
 def test_only_what_a_change_touches_is_redone(work, server, monkeypatch):
     copy_example(work, monkeypatch)
-    # A made-up reply has digits, which a revision's check may take for an old figure.
-    server.respond = lambda request: "It is up to date." if is_revision(request) else None
+    server.respond = respond
 
     def materialize():
         before = work.artifacts()

@@ -7,6 +7,7 @@ import pytest
 
 import lineage_dagster as ld
 from lineage_dagster.engine.makers.revision import spans
+from lineage_dagster.engine.makers.revision.checks import Checks
 from lineage_dagster.store.records import Span
 from tests.support.example import copy_example, replace_in
 from tests.support.reviser import is_revision, revised
@@ -91,7 +92,7 @@ def test_in_the_example_a_reviewer_s_edit_outlasts_a_changed_figure(work, server
 
 def test_the_same_text_redoes_nothing_below(memo, server):
     server.script(NOTES)
-    change(memo, "starts", "begins")
+    change(memo, "to run.", "to run. The movers are booked.")
     assert calls_of(memo, server) == 1
 
 
@@ -133,7 +134,8 @@ def test_people_s_words_in_a_revision_conflict_with_a_new_prompt_and_not_a_new_m
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("2.4", "3.1"), ("3 March", "3 May"), ("Kim", "Lee"), ("six", "nine")]
+    ("old", "new"),
+    [("2.4", "3.1"), ("3 March", "3 May"), ("Kim", "Lee"), ("six", "nine"), ("starts", "ends")],
 )
 def test_a_fact_that_has_left_is_repaired(memo, server, old, new):
     server.script(NOTES)
@@ -161,6 +163,71 @@ def test_a_person_s_words_that_the_change_is_about_are_named(memo):
     change(memo, "2.4", "3.1")
     assert "editor's words in memo" in memo.lineage("run").stderr
     assert memo.json("blame", "memo")["lines"][-1]["writers"] == ["editor"]
+
+
+@pytest.mark.parametrize("is_put_right", [True, False])
+def test_a_revision_that_loses_the_rest_is_repaired_or_written_anew(memo, server, is_put_right):
+    cut = "The roof costs 3.1 million, says Kim. [The rest is unchanged.]"
+    whole = NOTES.replace("2.4", "3.1")
+    server.script(*([cut, whole] if is_put_right else [cut, cut]))
+    change(memo, "2.4", "3.1")
+    said = memo.lineage("run").stderr
+    assert "it leaves out part of the text" in server.prompts[3] and memo.artifact("memo.md") == whole
+    assert ("It is written anew" in said) != is_put_right
+    memo.lineage("plan", "--check")
+
+
+@pytest.mark.parametrize(
+    ("words", "old", "new"),
+    [(" So it starts soon.", "starts", "ends"), (" Twice that is 4.8.", "2.4", "3.1")],
+)
+def test_a_stale_word_of_a_person_s_that_stays_is_a_conflict(memo, server, words, old, new):
+    memo.edit("memo", NOTES + words)
+    server.script(*[NOTES.replace(old, new) + words] * 2)
+    change(memo, old, new)
+    said = memo.lineage("run", status=1).stderr
+    assert "it still says" in said and "The edit is intact" in said
+    assert memo.artifact("memo.md") == NOTES + words
+
+
+def test_resolve_revise_cannot_cut_a_text_that_is_all_a_person_s(memo, server):
+    redefine(memo, ", revise=True", "")
+    mine = "Budget 2.4 million. Get another bid. Ring the landlord."
+    memo.edit("memo", mine)
+    server.script(*["Budget 3.1 million."] * 2)
+    change(memo, "2.4", "3.1")
+    assert "could not be revised" in memo.lineage("resolve", "memo", "--revise", status=1).stderr
+    assert memo.artifact("memo.md") == mine
+
+
+@pytest.mark.parametrize("mine", ["", MINE])
+def test_a_faulty_revision_of_an_earlier_release_stands_until_the_next_change(
+    memo, server, monkeypatch, mine
+):
+    if mine:
+        memo.edit("memo", NOTES + mine)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Checks, "problems", lambda self, revised: [])
+        server.script(NOTES + mine)
+        for old, new in [("starts", "ends"), ("Kim", "Lee")]:
+            change(memo, old, new)
+            memo.lineage("run")
+    faulty = NOTES.replace("Kim", "Lee") + mine
+    memo.lineage("plan", "--check")
+    server.requests.clear()
+    memo.materialize(*memo.assets())
+    assert not server.requests and memo.artifact("memo.md") == faulty
+
+    change(memo, "2.4", "3.1")
+    assert (states(memo)["memo"] == "in conflict") == bool(mine)
+    said = memo.lineage("run", status=1 if mine else 0).stderr
+    assert 'was a faulty revision: it still says "starts"' in said
+    assert memo.artifact("memo.md") == (faulty if mine else (memo.root / "notes.md").read_text())
+    if mine:
+        memo.edit("memo", faulty.replace("starts", "ends"))
+        assert memo.artifact("memo.md") == (memo.root / "notes.md").read_text() + mine
+        memo.lineage("run")
+    memo.lineage("plan", "--check")
 
 
 def test_an_introduction_is_left_out_and_an_echo_is_refused(memo, server):

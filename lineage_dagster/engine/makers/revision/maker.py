@@ -13,6 +13,7 @@ from lineage_dagster.engine.calls.recovery import Question
 from lineage_dagster.engine.decisions import States, decisions_digest
 from lineage_dagster.engine.makers.editable import EditableMaker
 from lineage_dagster.engine.makers.revision import spans
+from lineage_dagster.engine.makers.revision.earlier import earlier_problem
 from lineage_dagster.engine.makers.revision.revision import Draft, Revision
 from lineage_dagster.engine.outcome import MakerResult
 from lineage_dagster.errors import UsageError
@@ -77,7 +78,7 @@ class RevisingMaker(EditableMaker[S]):
             return None
         if images_in(old) != images_in(new):  # no words can name that change
             return None
-        revision = Revision(draft, old, new)
+        revision = Revision(draft, old, new, self._input_values, self.step.contract.schema)
         return revision if revision.change.in_words or old != new else None
 
     def _revised_before(self, states: States) -> Version | None:
@@ -135,6 +136,9 @@ class RevisingMaker(EditableMaker[S]):
         if revision.change.in_words:
             if step.model is None:
                 raise UsageError(f"{self.address} has no model to revise it. Use --keep or --drop.")
+            if problem := self._earlier_problem(draft):
+                self._give_up(states, problem)
+                return None
             request = Request(RequestSettings(step.model, step.contract.schema), revision.messages)
             recovery = Recovery(0, max(step.recovery.repairs, 1), step.recovery.fallback)
             self.last_question = Question(
@@ -165,6 +169,13 @@ class RevisingMaker(EditableMaker[S]):
             result, spans=left, revises=draft.value.digest, author=self.head.author if self.head else ""
         )
 
+    def _earlier_problem(self, draft: Draft) -> str | None:
+        if not (self.head and self.head.revises and self.head.value == draft.value.digest):
+            return None
+        return earlier_problem(
+            self.content, self.session.store.versions.history(self.address), self._messages
+        )
+
     def _give_up(self, states: States, problem: str) -> None:
         """A text that holds a person's words is then a conflict. Any other is written anew."""
         self._has_given_up = True
@@ -181,6 +192,10 @@ class RevisingMaker(EditableMaker[S]):
             return self.edits_in(to_text(value), None)[""]
         return value
 
+    @property
+    def _input_values(self) -> list[Value]:
+        return [value for given in self.step_run.inputs.values() for value in given.values]
+
     def _only_inputs_changed(self, draft: Draft) -> bool:
         """And most of their words are as they were. Who answers does not count where people have written."""
         history = self.session.store.versions.history(self.address)
@@ -195,14 +210,13 @@ class RevisingMaker(EditableMaker[S]):
         if not draft.spans and self._has_only_more_room(made):
             parts[0]["parameters"] = parts[1]["parameters"]
         values = self.content.values(filter(None, (link.value for link in made.inputs))).values()
-        given = [value for one in self.step_run.inputs.values() for value in one.values]
         old, new = (
             Counter(
                 word
                 for value in {one.digest: one for one in side}.values()
                 for word in to_text(value).split()
             )
-            for side in (values, given)
+            for side in (values, self._input_values)
         )
         return parts[0] == parts[1] and (new - old).total() * 2 <= new.total()
 
@@ -215,10 +229,7 @@ class RevisingMaker(EditableMaker[S]):
         if self.asks_by_request:
             request = stored_request(self.content, basis, at_hand)
             return request.messages if request else None
-        known = {
-            value.digest: value
-            for value in (*at_hand, *(one for given in self.step_run.inputs.values() for one in given.values))
-        }
+        known = {value.digest: value for value in (*at_hand, *self._input_values)}
         stored = known.get(str(basis)) or self.content.find_value(basis)
         inputs = (
             [

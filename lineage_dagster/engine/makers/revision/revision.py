@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.engine.makers.revision.checks import Checks
 from lineage_dagster.engine.makers.revision.source_change import SourceChange
 from lineage_dagster.engine.makers.revision.spans import carried
 from lineage_dagster.spec import frozen_texts as texts
@@ -31,10 +33,24 @@ class Draft(NamedTuple):
     """The one whose words it holds, or held."""
 
 
+def prompt_in(messages: list[Message]) -> str:
+    return "\n\n".join(map(text_of, messages))
+
+
 class Revision:
-    def __init__(self, draft: Draft, old: list[Message], new: list[Message]) -> None:
-        self.draft, self._old, self._text = draft, old, to_text(draft.value)
-        self.change = SourceChange(*("\n\n".join(map(text_of, messages)) for messages in (old, new)))
+    def __init__(
+        self, draft: Draft, old: list[Message], new: list[Message], inputs: list[Value], schema: object
+    ) -> None:
+        self.draft = draft
+        self.change = SourceChange(prompt_in(old), prompt_in(new))
+        self._text = to_text(draft.value)
+        self._old, self._new = old, new
+        self._inputs, self._schema = inputs, schema
+
+    @cached_property
+    def _checks(self) -> Checks:
+        inputs = "\n".join(map(to_text, self._inputs))
+        return Checks(prompt_in(self._old), prompt_in(self._new), self.draft.value, self._schema, inputs)
 
     @property
     def messages(self) -> list[Message]:
@@ -49,12 +65,12 @@ class Revision:
             reply = replace(reply, text=self._tidied(reply.answer(is_json=False)))
         value = accept(answered._replace(reply=reply))
         text = to_text(value)
-        problems = [texts.STILL_SAYS.format(fact=fact) for fact in self.change.stale_facts(text)]
-        problems += [
+        problems = [
             texts.LOST_WORDS.format(words=words)
             for _, words in self.lost(text)
-            if not self.change.is_about(words)
+            if not self._checks.is_about(words)
         ]
+        problems += self._checks.problems(value)
         # A reply that echoes the request, or starts again, is no revision.
         if not problems and distance(self._text, text) > distance("", self._text) + 2 * distance(
             "", self.change.in_words
