@@ -190,11 +190,11 @@ def test_a_stale_word_of_a_person_s_that_stays_is_a_conflict(memo, server, words
     assert memo.artifact("memo.md") == NOTES + words
 
 
-def test_resolve_revise_cannot_cut_a_text_that_is_all_a_person_s(memo, server):
+def test_resolve_revise_cannot_cut_more_of_a_person_s_words_than_the_change_is_about(memo, server):
     redefine(memo, ", revise=True", "")
-    mine = "Budget 2.4 million. Get another bid. Ring the landlord."
+    mine = NOTES + " Mind the 2.4 million. Get another bid."
     memo.edit("memo", mine)
-    server.script(*["Budget 3.1 million."] * 2)
+    server.script(*[NOTES.replace("2.4", "3.1") + " Mind the 3.1 million."] * 2)
     change(memo, "2.4", "3.1")
     assert "could not be revised" in memo.lineage("resolve", "memo", "--revise", status=1).stderr
     assert memo.artifact("memo.md") == mine

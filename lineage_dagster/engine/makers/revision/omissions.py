@@ -20,7 +20,7 @@ class Omissions:
         """`stale` is what the draft may no longer say."""
         self._draft, self._source = draft, differences.new
         self._stale = {word for found in stale for word in found.words}
-        self._may_go = {word.sentence for found in stale if found.cause != "swapped" for word in found.words}
+        self._may_go = {word.sentence for found in stale if found.cause == "removed" for word in found.words}
         self._taken_out = {word.key for difference in differences for word in difference.old}
         small = [difference for difference in differences if difference.is_small]
         self._swapped = {word.key for difference in small if difference.new for word in difference.old}
