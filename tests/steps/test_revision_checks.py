@@ -77,6 +77,16 @@ STALE = {
         "fraud",
     ),
     "a short allegation": ("Kim runs it.{ Kim lied to the board.>}", "Kim runs it.{ He lied.>}", "lied"),
+    "a short word in a sentence of its own": (
+        "Kim runs it.{ Staff say that he ran a scam on tenants.>}",
+        "Kim runs it.{ A scam is alleged.>}",
+        "scam",
+    ),
+    "a month that is also a verb": (
+        "It starts in {May>June}. We may wait.",
+        "{May>June} it is, so we may wait.",
+        "May",
+    ),
     "an allegation in words that stay": (
         "Kim runs the site. Lee took bribes.{ Kim took bribes.>}",
         "Lee took bribes.{ We hear that Kim took bribes.>}",

@@ -31,6 +31,7 @@ class StaleWords:
         self._names = {word.key for word in (*self._old.words, *draft.words) if word.is_name}
         self._more_in_draft = Counter(word.key for word in draft.words)
         self._more_in_draft.subtract(word.key for word in self._old.words)
+        self._new_capitals = {word.key for word in self._new.words if word.said[0].isupper()}
         self._new_stems = {stem for key in self._new.keys for stem in _stems(key, LONG - 1)}
 
     def find(self, text: Wording) -> list[Stale]:
@@ -52,13 +53,14 @@ class StaleWords:
     def _words(self, difference: Difference, index: "_Index") -> Iterator[Stale]:
         text = index.text
         for gone in difference.old:
-            if not self._has_gone(gone, difference):
-                continue
-            for word in index.by_key.get(gone.key, ()):
-                if not text.is_numbering(word) and self._counts(gone, difference, word, text):
-                    yield Stale([word], word.said, _cause(difference))
-            for word in self._other_forms(gone, difference, index):
-                yield Stale([word], word.said, _cause(difference))
+            same = [word for word in index.by_key.get(gone.key, ()) if not text.is_numbering(word)]
+            stale = []
+            if self._has_gone(gone, difference):
+                stale += [word for word in same if self._counts(gone, difference, word, text)]
+                stale += self._other_forms(gone, difference, index)
+            elif difference.is_swap and gone.is_name and gone.key not in self._new_capitals:
+                stale += [word for word in same if word.said[0].isupper()]  # "May", where "may" stays
+            yield from (Stale([word], word.said, _cause(difference)) for word in stale)
 
     def _has_gone(self, word: Word, difference: Difference) -> bool:
         if word.key not in self._new.keys:
@@ -83,10 +85,16 @@ class StaleWords:
         stood_out = self._old.ends_a_clause(gone) or self._old.around(gone, 1, 0)[0].is_figure
         stands_out = text.ends_a_clause(word)
         if gone not in difference.main_words:
-            return gone.letters > 2 and stands_out
+            is_unsupported = gone.has_substance and not self._has_support(text.sentences[word.sentence])
+            return is_unsupported or (gone.letters > 2 and stands_out)
         if gone.has_substance or stood_out or stands_out:
             return True
         return gone.letters > 2 and self._more_in_draft[gone.key] <= 0
+
+    def _has_support(self, sentence: list[Word]) -> bool:
+        """Whether it says something that the prompt still does, beyond naming someone."""
+        said = (word.key for word in sentence if word.has_substance and word.key not in self._names)
+        return not self._new.keys.isdisjoint(said)
 
     def _other_forms(self, gone: Word, difference: Difference, index: "_Index") -> Iterator[Word]:
         """Such as "approval" for "approved", unless some form of it is still in the prompt."""
