@@ -50,7 +50,7 @@ def plan(
     else:
         echo(plan_text.as_markdown(steps, strict) if markdown else plan_text.as_text(steps))
         if obstacle:
-            said = f"A run would stop before it begins. {obstacle}"
+            said = f"However, a run would stop before it begins. {obstacle}"
             echo(f"\n{verbatim(said, len(said), '') if markdown else said}")
     findings = (
         one.is_flagged or (not one.is_current if strict else one.out_of_date) for one in steps.values()

@@ -17,7 +17,7 @@ from lineage_dagster.cli.common import (
 )
 from lineage_dagster.cli.output import echo
 from lineage_dagster.cli.run import listener
-from lineage_dagster.wording import counted, listed
+from lineage_dagster.wording import counted
 
 if TYPE_CHECKING:
     from lineage_dagster.project.project import Project
@@ -44,17 +44,21 @@ def export(work: "StoredWork", folder: Path, history: bool, assets: set[str] | N
 
 
 @click.command("import", epilog=example("import bundle"))
-@folder_argument
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
 @click.option("--theirs", is_flag=True, help="Make the bundle's side current, and set aside what it lacks.")
 @click.option(
     "--ours", is_flag=True, help="Let your corrections stand, over the bundle's and on this branch."
 )
 @with_store
-def import_(work: "StoredWork", folder: Path, theirs: bool, ours: bool) -> None:
-    """Check a bundle and add it to the store."""
+def import_(work: "StoredWork", folder: Path | None, theirs: bool, ours: bool) -> None:
+    """Check a bundle and add it to the store.
+
+    In a project that has no bundle, leave out DIR to settle a switch of git branches.
+    """
     if theirs and ours:
         raise click.UsageError("Give --theirs or --ours, not both.")
-    merge = work.import_(folder, "theirs" if theirs else "ours" if ours else None)
+    imported = work.import_(folder, "theirs" if theirs else "ours" if ours else None)
+    merge = imported.merge
     echo(
         f"Imported {_traces(len(merge.traces))}{counted(len(merge.heads), 'version')}, "
         f"{counted(merge.new_answers, 'answer')} and {counted(merge.new_decisions, 'decision')}"
@@ -67,10 +71,8 @@ def import_(work: "StoredWork", folder: Path, theirs: bool, ours: bool) -> None:
         note(f"Set aside, as the bundle lacks them: {', '.join(named)}. `lineage log KEY` lists their texts.")
     elif named:
         note(f"The bundle lacks these corrections, which still stand here: {', '.join(named)}.")
-    if merge.brought_back:
-        note(
-            f"This branch's decisions on {listed(merge.brought_back)}, which it never exported, stand again."
-        )
+    for said in imported.notes:
+        note(said)
     for warning in merge.warnings:
         note(f"Warning: {warning}")
     for conflict in merge.conflicts:

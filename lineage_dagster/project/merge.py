@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lineage_dagster.engine.artifacts.working_copies import writers_in
-from lineage_dagster.engine.checkout import branches
+from lineage_dagster.engine.checkout import branches, parking
+from lineage_dagster.engine.checkout.copies import edits_shown_by
 from lineage_dagster.engine.checkout.state import Checkout, decisions_in
 from lineage_dagster.engine.edits.set_aside import set_aside
 from lineage_dagster.engine.plan.planned_step import PlannedStep
@@ -86,7 +87,7 @@ def _refuse_work_outside(
             f"{branches.strays_in_words(checkout, strays)} First run `git merge --abort`. "
             f"{branches.ways_to_import(checkout, name)} Then merge again."
         )
-    if parked := checkout.parked:
+    if parked := [entry.address for entry in parking.due_back(checkout)]:
         raise Stop(
             f"This branch's decisions on {listed(sorted(parked))} are still set aside. Run `git merge "
             f"--abort` and `lineage import {name}`, export and commit, and then merge again."
@@ -117,7 +118,7 @@ def _refuse_work_outside(
         ):
             continue
         version = project.store.content.record(Version, provenance["version"])
-        shown = branches.edits_shown_by(project.store.content, version) if version else None
+        shown = edits_shown_by(project.store.content, version) if version else None
         if shown is None or any(edit.digest not in held for edit in shown):
             raise Stop(
                 f"One side's {copy.label} shows a correction by {', '.join(writers)} that is in neither "

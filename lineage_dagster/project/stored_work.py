@@ -23,7 +23,6 @@ from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store
 from lineage_dagster.store.bundle.export import gather
 from lineage_dagster.store.bundle.format import Bundle, write_bundle
-from lineage_dagster.store.bundle.merge import Merge
 from lineage_dagster.store.lookup import find_value, find_version
 from lineage_dagster.store.prune import Pruning, Rules, prune, what_would_go
 from lineage_dagster.store.records import Version
@@ -55,7 +54,7 @@ class StoredWork:
             checkout.settle_with(name, bundle.heads)
         return bundle
 
-    def import_(self, folder: Path, side: bundles.Side | None = None) -> Merge:
+    def import_(self, folder: Path | None, side: bundles.Side | None = None) -> bundles.Imported:
         return bundles.import_bundle(Checkout(self.store, self._root), folder, side)
 
     def verify(self, expect: str | None = None) -> Audit:

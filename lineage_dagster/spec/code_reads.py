@@ -32,10 +32,9 @@ _LITERALS = (str, bytes, int, float, Decimal, range, dt.date, dt.time, dt.timede
 _SECRET = re.compile(r"(api.?key|secret(key)?|password|credential|authorization)s?(?![a-z])|(^|_)token$")
 _MOST_WORDS_IN_A_SECRET = 2  # as in "Bearer abc"
 _HARMLESS_LIBRARIES = _SELF_CONTAINED_LIBRARIES | frozenset(
-    """asyncio base64 concurrent csv hashlib logging numpy pandas queue random thread threading time uuid
+    """asyncio base64 concurrent csv hashlib queue random thread threading time uuid
     warnings""".split()  # noqa: SIM905
 )
-_PANDAS_OUTPUTS = re.compile(r"(to|read)_(sql|gbq|csv|excel|parquet|feather|pickle)")
 _PYDANTIC_NOISE = ("ref", "schema_ref", "metadata")  # these hold addresses in memory
 _MOST_OBJECTS = 1_000_000
 
@@ -56,14 +55,15 @@ def reads_of(code: Mapping[str, Any]) -> Reads:
     return Reads(digests, sorted(reader.unseen))
 
 
-def ways_out_of(function: Any, is_recorded: Callable[[Any], bool]) -> list[str]:
+def ways_out_of(function: Any, given: list[type], is_recorded: Callable[[Any], bool]) -> list[str]:
     """The names through which a function could write or call something outside this process.
 
     Args:
+        given: The classes of its inputs, whose methods it may call.
         is_recorded: Tells what is not followed, because the engine decides whether it runs.
     """
     reader = _Reader({_package_of(function)}, is_recorded)
-    reader.read("function", function)
+    reader.read("function", [function, *given])
     return sorted(reader.ways_out)
 
 
@@ -158,7 +158,6 @@ class _Reader:
                 self.unseen.add(first)
                 if first.removeprefix("import ").partition(".")[0] not in _HARMLESS_LIBRARIES:
                     self.ways_out.add(first)
-        self.ways_out.update(filter(_PANDAS_OUTPUTS.match, function.__code__.co_names))
         # Its attributes hold, for one, what is registered with `functools.singledispatch`.
         return [
             source,

@@ -91,11 +91,34 @@ def test_a_merge_of_a_branch_that_never_exported_does_not_lose_its_text(memo):
     on_a_branch(memo, exports=False)
     git("switch", "main")
     memo.lineage("import", "bundle", "--theirs")
+    memo.lineage("run")
+    memo.lineage("export", "bundle")
+    assert git("status", "--porcelain").stdout == ""
     git("merge", "branch")
+    assert "`lineage import bundle`" in memo.lineage("run", status=1).stderr
+    memo.lineage("import", "bundle")
+    memo.lineage("run")
+    assert memo.artifact("risks.md") == "Unreviewed"
+
+
+def test_a_file_that_git_restores_brings_its_dropped_correction_to_mind(memo):
+    memo.edit("risks", "Mine")
+    start_repository(memo)
+    memo.lineage("resolve", "risks", "--drop")
+    git("checkout", "artifacts")
     command = memo.lineage("run", status=1).stderr.partition("`lineage rollback ")[2].partition("`")[0]
     memo.lineage("rollback", *command.split())
     memo.lineage("run")
-    assert memo.artifact("risks.md") == "Unreviewed"
+    assert memo.artifact("risks.md") == "Mine"
+
+
+def test_a_saved_edit_in_an_ignored_file_stays_on_its_branch(memo):
+    memo.write("artifacts/.gitignore", "*\n")
+    start_repository(memo)
+    on_a_branch(memo)
+    memo.write("artifacts/risks.md", "Unreviewed, and more")
+    git("switch", "main")
+    assert "Switch back and run there" in memo.lineage("import", "bundle", "--theirs", status=1).stderr
 
 
 def test_a_store_on_a_server_notices_the_switch_by_its_bundle(work, server, store_url):
@@ -131,19 +154,26 @@ def test_work_that_is_in_no_commit_comes_along_to_a_new_branch(memo):
     assert in_the_bundle(memo, "Mine")
 
 
-def test_with_no_bundle_each_branch_gets_its_own_text_back(memo):
+def test_with_no_bundle_each_branch_has_its_own_corrections_and_acceptances(work, server):
+    define_tickets(work, server, ticket_rows(2), "review=True")
+    work.lineage("run")
     git("init", "-b", "main")
     git("add", "-A")
     git("commit", "-m", "Start")
-    on_main = memo.artifact("risks.md")
-    on_a_branch(memo, exports=False)
-    for branch, text in [("main", on_main), ("branch", "Unreviewed")]:
-        git("reset", "--hard")
-        git("switch", branch)
-        command = memo.lineage("run", status=1).stderr.partition("`lineage rollback ")[2].partition("`")[0]
-        memo.lineage("rollback", *command.split())
-        memo.lineage("run")
-        assert memo.artifact("risks.md") == text
+    git("switch", "-c", "branch")
+    correct(work, "0000", topic="idea")
+    correct(work, "0001", status="accepted")
+    work.lineage("run")
+    git("commit", "-am", "Review")
+    for branch, command, statuses in [
+        ("main", "import --theirs", ["unreviewed", "unreviewed"]),
+        ("branch", "import", ["corrected", "accepted"]),
+    ]:
+        git("checkout", "--force", branch)
+        assert f"`lineage {command}`" in work.lineage("run", status=1).stderr
+        work.lineage(*command.split())
+        work.lineage("run")
+        assert [row["status"] for row in labels(work).values()] == statuses
 
 
 def test_an_overlap_is_exported_only_once_someone_has_chosen(memo, monkeypatch, tmp_path):

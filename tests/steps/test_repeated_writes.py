@@ -91,6 +91,17 @@ def test_a_run_that_never_published_has_written_too(work, shop, monkeypatch):
     assert ordered() == ["pens"]
 
 
+def test_that_write_is_in_the_bundle(work, shop, monkeypatch, tmp_path):
+    ordered = shop("pens")
+    monkeypatch.setenv("LINEAGE_MAX_CALLS", "1")
+    work.lineage("run", status=1)
+    work.lineage("export", "bundle")
+    monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{tmp_path / 'colleague.db'}")
+    work.lineage("import", "bundle")
+    assert "has written before" in work.lineage("run", status=1).stderr
+    assert ordered() == ["pens"]
+
+
 @pytest.mark.parametrize("more", ["", TASK], ids=["function", "task"])
 def test_an_interrupted_run_goes_on(work, shop, monkeypatch, more):
     ordered = shop("pens ink", more)

@@ -71,6 +71,33 @@ def test_a_replay_lets_the_stored_version_stand_or_fails(work, server, monkeypat
     assert ((work.root / "orders.txt").read_text(), len(server.requests)) == ("pens ", calls)
 
 
+@pytest.mark.parametrize("line", ["rows.to_json('out')", "numpy.savetxt('out', [1])", "note.save()"])
+def test_a_replay_writes_through_no_library_or_input(work, monkeypatch, line):
+    work.write("rows.csv", "id\n1\n")
+    work.define(f"""
+        import numpy, pydantic
+
+        class Note(pydantic.BaseModel):
+            def save(self):
+                open("out", "w").close()
+
+        @ld.function_asset()
+        def note() -> Note:
+            return Note()
+
+        @ld.function_asset()
+        def writer({line.partition(".")[0].replace("numpy", "")}):
+            return str({line})
+
+        defs = ld.definitions([ld.table_asset("rows", "rows.csv"), note, writer])
+    """)
+    work.lineage("run")
+    (work.root / "out").unlink()
+    monkeypatch.setenv("LINEAGE_MODE", "replay")
+    work.lineage("run")
+    assert not (work.root / "out").exists()
+
+
 def test_a_replay_hands_no_tool_call_to_a_script(work, server, monkeypatch):
     server.respond = orders_pens
 

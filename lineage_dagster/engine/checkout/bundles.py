@@ -2,17 +2,18 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from lineage_dagster.engine.checkout import branches
+from lineage_dagster.engine.checkout import branches, parking
 from lineage_dagster.engine.checkout.obstacle import START_OVER, Obstacle
 from lineage_dagster.engine.checkout.state import Checkout, Heads, decisions_in
 from lineage_dagster.engine.settings import current_author
-from lineage_dagster.errors import Stop
+from lineage_dagster.errors import Stop, UsageError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.store import Store
-from lineage_dagster.store.bundle.format import heads_in, read_bundle
+from lineage_dagster.store.bundle.format import Bundle, heads_in, read_bundle
 from lineage_dagster.store.bundle.merge import Merge, merge_bundle
 from lineage_dagster.store.records import Decision
 from lineage_dagster.wording import listed
@@ -20,13 +21,20 @@ from lineage_dagster.wording import listed
 Side = Literal["ours", "theirs"]
 
 
+@dataclass
+class Imported:
+    merge: Merge
+    notes: list[str] = field(default_factory=list)
+    """What became of decisions at a switch of git branches."""
+
+
 def not_imported(checkout: Checkout) -> Iterator[Obstacle]:
     """Each bundle that names work which the store lacks, or whose decisions have moved away from ours."""
     for name, heads in checkout.bundles.items():
-        command = f"lineage import {shlex.quote(checkout.to_type(name))}"
+        command = branches.import_command(checkout, name)
         if lacking := checkout.store.content.lacks([*decisions_in(heads), *_versions_in(heads)]):
             yield Obstacle(
-                f"The bundle {name} holds work on {_named(heads, lacking)} that this store lacks. "
+                f"The bundle in {name}/ holds work on {_named(heads, lacking)} that this store lacks. "
                 f"Run `{command}`. To do without that work, use {START_OVER}.",
                 lacking,
             )
@@ -52,28 +60,52 @@ def check_export(checkout: Checkout, folder: Path) -> None:
         raise Stop(f"Nothing was exported. {_moved_in_words(checkout, name)}")
 
 
-def import_bundle(checkout: Checkout, folder: Path, side: Side | None) -> Merge:
-    """With no side named, both sides' corrections stand, and one that overlaps ours is left out."""
-    bundle, name = read_bundle(folder), checkout.name_of(folder)
-    own_heads, before = list(bundle.heads), _digests_of(checkout)
-    strays = branches.made_on_another_branch(checkout, {**checkout.bundles, name: own_heads}) if name else {}
-    if side == "theirs":  # an asset that only the other branch has is in no line of this bundle
-        unlisted = strays.keys() - {Address(entry["asset"], entry["partition"]) for entry in own_heads}
-        nothing: dict[str, object] = {"version": None, "ancestors": [], "decisions": []}
-        bundle.heads += [{**address._asdict(), **nothing} for address in sorted(unlisted)]
-    merge = merge_bundle(checkout.store, bundle, folder, "conflict" if side == "ours" else side or "ours")
-    if side == "ours":
-        _dismiss_new_overlaps(checkout.store, merge, known=before | decisions_in(own_heads))
-        merge.conflicts.clear()
-    if name and strays and not side:  # a run still stops, until a person has said which
-        merge.warnings.append(
-            f"{branches.strays_in_words(checkout, strays)} {branches.ways_to_import(checkout, name)}"
+def import_bundle(checkout: Checkout, folder: Path | None, side: Side | None) -> Imported:
+    """With no side named, both sides' corrections stand, and one that overlaps ours is left out.
+
+    With no folder, it only settles a switch of git branches.
+    """
+    if folder is None and checkout.bundles:
+        raise UsageError(
+            f"Name the bundle, as in `{branches.import_command(checkout, min(checkout.bundles))}`."
         )
-    elif name:
-        if strays and side == "theirs":
-            branches.park(checkout, strays)
-        merge.brought_back = branches.bring_back(checkout)
-        checkout.settle_with(name, own_heads)
+    bundle = read_bundle(folder) if folder else Bundle()
+    name = checkout.name_of(folder) if folder else None
+    if folder and not name:
+        return Imported(_merged(checkout, bundle, folder, side))
+    bundles = {**checkout.bundles, name: bundle.heads} if name else {}
+    strays = branches.made_on_another_branch(checkout, bundles)
+    if strays and side == "theirs":
+        parking.park(checkout, strays)
+    imported = Imported(_merged(checkout, bundle, folder, side) if folder else Merge())
+    if strays and not side:  # a run still stops, until a person has said which
+        question = f"{branches.strays_in_words(checkout, strays)} {branches.ways_to_import(checkout, name)}"
+        imported.merge.warnings.append(question)
+        return imported
+    if strays and side == "theirs":
+        imported.notes.append(
+            f"Set aside, as they are another branch's: decisions on {branches.with_their_authors(strays)}."
+        )
+    if back := parking.bring_back(checkout):
+        imported.notes.append(
+            f"This branch's decisions on {listed(back)}, which it never exported, stand again."
+        )
+    if name:
+        checkout.settle_with(name, bundle.heads)
+    else:
+        checkout.settle()
+    return imported
+
+
+def _merged(checkout: Checkout, bundle: Bundle, folder: Path, side: Side | None) -> Merge:
+    store = checkout.store
+    if side != "ours":
+        is_another_branch = side == "theirs" and checkout.has_switched and bool(checkout.name_of(folder))
+        return merge_bundle(store, bundle, folder, side or "ours", is_another_branch)
+    known = _digests_of(checkout) | decisions_in(bundle.heads)
+    merge = merge_bundle(store, bundle, folder, "conflict")
+    _dismiss_new_overlaps(store, merge, known)
+    merge.conflicts.clear()
     return merge
 
 
@@ -88,9 +120,8 @@ def _has_moved(checkout: Checkout, name: str, heads: Heads) -> bool:
 
 def _moved_in_words(checkout: Checkout, name: str) -> str:
     return (
-        f"The decisions in the bundle {name} have changed since this checkout last wrote or read it. Run "
-        f"`lineage import {shlex.quote(checkout.to_type(name))}`, with --theirs if yours that it lacks "
-        "should end."
+        f"The decisions in {name}/ have changed since this checkout last wrote or read that bundle. Run "
+        f"`{branches.import_command(checkout, name)}`. Add --theirs to end those that it no longer has."
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from lineage_dagster.engine.artifacts.working_copies import writers_in
-from lineage_dagster.engine.checkout import branches, bundles
+from lineage_dagster.engine.checkout import branches, bundles, parking
 from lineage_dagster.engine.checkout.copies import ShownVersions
 from lineage_dagster.engine.checkout.obstacle import Obstacle
 from lineage_dagster.engine.checkout.renamed import renamed_steps
@@ -62,7 +62,7 @@ class Check:
                 notes.append(f"{copy.label} is kept in the store. {kept}")
         if lacking := [digest for obstacle in self.obstacles for digest in obstacle.lacking]:
             session.store.content.do_without(lacking)
-        branches.bring_back(self._checkout)
+        parking.bring_back(self._checkout)
         self._settle()
         return notes
 

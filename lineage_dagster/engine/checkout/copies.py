@@ -6,13 +6,13 @@ from typing import Any
 
 from lineage_dagster.engine.artifacts.origins import Origin
 from lineage_dagster.engine.artifacts.working_copies import WorkingCopy, writers_in
-from lineage_dagster.engine.checkout.branches import edits_shown_by
 from lineage_dagster.engine.checkout.obstacle import START_OVER, Obstacle
 from lineage_dagster.engine.checkout.state import Checkout
 from lineage_dagster.engine.graph import Node
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest_bytes, short
 from lineage_dagster.store.bundle.unite import standing_edits
+from lineage_dagster.store.content import Content
 from lineage_dagster.store.records import Decision, Version
 from lineage_dagster.wording import listed
 
@@ -133,8 +133,8 @@ class ShownVersions:
         if (copy := self._checkout.copies.read(address)) and not copy.is_untouched:
             fix = f"It has been edited since, so first put that edit aside, as with `git stash`. {fix}"
         return Obstacle(
-            f"{self._label(address)} shows a correction by {edits[0].written_by} that is not in force in "
-            f"this namespace. {fix} To replace it, use {START_OVER}.",
+            f"{self._label(address)} shows a correction by {edits[0].written_by} that does not stand in "
+            f"this store. {fix} To replace it, use {START_OVER}.",
             copies=[address],
             removed_by=["rollback"],
         )
@@ -146,3 +146,8 @@ class ShownVersions:
     def _label(self, address: Address) -> str:
         copy = self._checkout.copies.read(address)
         return copy.label if copy else str(address)
+
+
+def edits_shown_by(content: Content, version: Version) -> list[Decision]:
+    digests = [entry.record for entry in content.trail(version) if entry.kind == "edit"]
+    return list(content.records(Decision, [*digests, version.took_in]).values())

@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lineage_dagster.engine.artifacts.working_copies import WorkingCopies
 from lineage_dagster.engine.checkout.git_branch import Branch, current_branch, repository_of
@@ -16,10 +16,24 @@ from lineage_dagster.files.text import write_atomically
 from lineage_dagster.spec.address import Address
 from lineage_dagster.store import Store
 from lineage_dagster.store.bundle.format import heads_in, is_bundle
-from lineage_dagster.store.records import Decision
+from lineage_dagster.store.records import Decision, Version
 
 Heads = list[dict[str, Any]]
 """A bundle's lines for each result: its version and its decisions."""
+
+
+class Parked(NamedTuple):
+    """What stood for one result on a branch that was left before it had exported that."""
+
+    branch: str
+    asset: str
+    partition: str
+    head: str | None
+    decisions: list[str]
+
+    @property
+    def address(self) -> Address:
+        return Address(self.asset, self.partition)
 
 
 class Checkout:
@@ -32,7 +46,8 @@ class Checkout:
         self._last: dict[str, dict[str, Any]] = {"bundles": {}, "branches": {}, "parked": {}}
         with suppress(OSError, ValueError, TypeError):
             self._last |= json.loads(self._file.read_bytes())
-        self._parked_by_branch: dict[str, list[Any]] = self._last["parked"].get(store.namespace, {})
+        self.parked = [Parked(*entry) for entry in self._last["parked"].get(store.namespace, [])]
+        """Settling writes down any change to it."""
 
     @cached_property
     def decisions(self) -> dict[Address, list[Decision]]:
@@ -60,25 +75,19 @@ class Checkout:
         return {name: set(digests) for name, digests in self._last["bundles"].items()}
 
     @property
-    def parked(self) -> dict[Address, list[Decision]]:
-        """The decisions that this branch had when it was left, where some were in no bundle."""
-        lists = self._parked_by_branch.get(self.branch.name, []) if self.branch else []
-        records = self.store.content.records(
-            Decision, [digest for *_, digests in lists for digest in digests]
-        )
-        return {
-            Address(asset, partition): [records[digest] for digest in digests]
-            for asset, partition, digests in lists
-            if records.keys() >= set(digests)
-        }
+    def has_switched(self) -> bool:
+        """On a server, a correction is the whole namespace's from the moment that it is made."""
+        last, branch = self.last_branch, self.branch
+        return bool(last and branch and last.name != branch.name and not self.store.database.is_on_a_server)
 
-    def park(self, branch: str, decisions: Mapping[Address, list[Decision]]) -> None:
-        """Keep these for that branch's return, or with none, forget them. Settling writes it down."""
-        assert self.branch
-        lists = [[*address, [decision.digest for decision in made]] for address, made in decisions.items()]
-        by_branch = {**self._parked_by_branch, branch: lists}
-        existing = {self.branch.name, *self.branch.others}
-        self._parked_by_branch = {name: own for name, own in by_branch.items() if own and name in existing}
+    def is_as_written(self, address: Address) -> bool:
+        """Whether git has left the working copy alone since this checkout wrote it."""
+        origin, provenance = self.copies.origins.of(address), self.copies.provenance(address)
+        return bool(origin and provenance and origin.version == provenance["version"])
+
+    def version_in_the_copy(self, address: Address) -> Version | None:
+        provenance = self.copies.provenance(address)
+        return self.store.content.record(Version, provenance["version"]) if provenance else None
 
     def name_of(self, folder: Path) -> str | None:
         """None for a folder outside the project and its repository, which git does not move."""
@@ -103,11 +112,15 @@ class Checkout:
         """Note that the store is in step with the branch and this one bundle."""
         self._write({**self._last["bundles"], name: sorted(decisions_in(heads))})
 
+    def write_parked(self) -> None:
+        self._save(self._last["bundles"], self._last["branches"])
+
     def _write(self, bundles: dict[str, list[str]]) -> None:
-        branches = dict(self._last["branches"])
-        if self.branch:
-            branches[self.store.namespace] = list(self.branch)
-        parked = {**self._last["parked"], self.store.namespace: self._parked_by_branch}
+        own = {self.store.namespace: list(self.branch)} if self.branch else {}
+        self._save(bundles, {**self._last["branches"], **own})
+
+    def _save(self, bundles: dict[str, list[str]], branches: dict[str, Any]) -> None:
+        parked = {**self._last["parked"], self.store.namespace: list(map(list, self.parked))}
         now = {"bundles": bundles, "branches": branches, "parked": parked}
         with suppress(DataError):  # a folder that is read-only
             if now != self._last:

@@ -44,7 +44,9 @@ class Writes:
     def begin(self, call: Value, key: str, scope: str) -> ToolUse:
         """Commit the intent to write, unless another run has begun a write since `earlier` looked."""
         intent = ToolUse(key=key, call=call.digest, result=None, nonce=uuid.uuid4().hex, run=self._run)
-        logged = Value.json({**call.plain(), "write": key, "scope": scope, "pass": self._pass})
+        logged = Value.json(
+            {**call.plain(), "asset": self._address.asset, "write": key, "scope": scope, "pass": self._pass}
+        )
         entry = ToolUse(
             key=write_log_key(self._address, self._logged), call=logged.digest, result=None, run=self._run
         )

@@ -9,13 +9,13 @@ import pydantic
 
 from lineage_dagster.errors import DefinitionError
 from lineage_dagster.spec import mapping_use
-from lineage_dagster.spec.code_reads import reads_of, ways_out_of
+from lineage_dagster.spec.code_reads import reads_of
 from lineage_dagster.spec.contract import Contract
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.recovery import Recovery
 from lineage_dagster.spec.source_code import source_of
 from lineage_dagster.spec.steps.base import READS, RESERVED_NAMES, ModelStep, OnConflict
-from lineage_dagster.spec.tool import Tool, tools_named_in
+from lineage_dagster.spec.tool import tools_named_in
 from lineage_dagster.spec.values.value import Value
 
 
@@ -56,14 +56,6 @@ class FunctionStep(ModelStep):
     def extra_parts(self) -> dict[str, str]:
         reads = reads_of({"function": self.function}).digests
         return super().extra_parts | {READS + name: seen for name, seen in reads.items()}
-
-    @cached_property
-    def ways_out(self) -> list[str]:
-        """What it uses that could write or call out, unrecorded. A replay does not run such a function."""
-        if self.pure:
-            return []
-        names = ways_out_of(self.function, is_recorded=lambda thing: isinstance(thing, Tool))
-        return [*names, "context"] if "context" in self.variables else names
 
     @property
     def description(self) -> str:

@@ -12,7 +12,7 @@ from lineage_dagster.store.bundle.format import Bundle
 from lineage_dagster.store.bundle.traces import CleanedContent
 from lineage_dagster.store.bundle.unite import standing_edits
 from lineage_dagster.store.content import parsed
-from lineage_dagster.store.keyed_records import DynamicPartitions, Reading, Recheck
+from lineage_dagster.store.keyed_records import DynamicPartitions, Reading, Recheck, ToolUse
 from lineage_dagster.store.reachability import Checked, Reach
 from lineage_dagster.store.records import Decision, Version
 
@@ -66,9 +66,9 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
                 filter(None, (first_shown.get(edit.digest) for edit in standing if not edit.parts)),
                 str(address),
             )
-            reach.follow([write.digest for write in store.keyed_records.write_log(address)], str(address))
             reach.follow(filter(None, [head, recheck.digest if recheck else None, *made]), str(address))
 
+    reach.follow(_logged_writes(store, assets), "a write")
     if partitions := store.keyed_records.find(DynamicPartitions, DynamicPartitions.KEY):
         partitioned = {asset for entry in partitions.by_name.values() for asset in entry["assets"]}
         reach.follow([partitions.digest] if assets is None or partitioned & set(assets) else [], "the store")
@@ -116,6 +116,23 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
     bundle.left_out = sorted({*filter(None, linked), *reach.absent} - held)
     bundle.content = Checked(records, reach.values, blanked)
     return bundle
+
+
+def _logged_writes(store: Store, assets: Collection[str] | None) -> list[str]:
+    """Also those of a run that never published, so that nobody who imports this makes them again."""
+    records = schema.records.c
+    query = sa.select(records.digest, records.body).where(
+        records.kind == ToolUse.KIND, records.body.contains('"result":null')
+    )
+    with store.database.reading() as connection:
+        begun = [parsed(ToolUse, *row) for row in connection.execute(query)]
+    calls = store.content.values(use.call for use in begun)
+    writers = {digest: call.plain().get("asset") for digest, call in calls.items()}
+    return [
+        use.digest
+        for use in begun
+        if (asset := writers.get(use.call)) and (assets is None or asset in assets)
+    ]
 
 
 def _shows_what_was_set_aside(head: Version | None, decisions: Sequence[Decision]) -> bool:

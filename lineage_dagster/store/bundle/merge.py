@@ -38,15 +38,15 @@ class Merge:
     conflicts: list[str] = field(default_factory=list)
     only_here: list[tuple[Address, Decision]] = field(default_factory=list)
     """The corrections that the bundle lacks."""
-    brought_back: list[Address] = field(default_factory=list)
-    """Where decisions of this git branch, which were in no bundle, stand again."""
     warnings: list[str] = field(default_factory=list)
 
 
 OnOverlap = Literal["ours", "theirs", "conflict"]
 
 
-def merge_bundle(store: Store, bundle: Bundle, folder: Path, on_overlap: OnOverlap) -> Merge:
+def merge_bundle(
+    store: Store, bundle: Bundle, folder: Path, on_overlap: OnOverlap, is_another_branch: bool = False
+) -> Merge:
     """All content is stored. Where the two sides differ, ours stays current unless told otherwise."""
     _check_links(bundle, folder)
     _follow_renames(store, bundle)
@@ -64,7 +64,10 @@ def merge_bundle(store: Store, bundle: Bundle, folder: Path, on_overlap: OnOverl
             address = Address(entry["asset"], entry["partition"])
             now = address if address in still_used else renamed.get(address, address)
             has_own = _merge_decisions(store, bundle, entry, now, merge, on_overlap)
-            if now == address and (prefer_theirs or not has_own):
+            head = bundle.content.all_records.get(entry["version"])
+            if now == address and is_another_branch and isinstance(head, Version):
+                merge.heads.append(head)  # with its own history, so that the branch's files stay as they are
+            elif now == address and (prefer_theirs or not has_own):
                 _merge_head(store, bundle, entry, merge, prefer_theirs, is_taken_back=has_own)
         _merge_choices(store, bundle, merge, prefer_theirs)
         if merge.heads and (partitions := bundle.choices.get(DynamicPartitions.KEY)):
@@ -184,6 +187,8 @@ def _merge_head(
         return
     elif prefer_theirs:  # on top of our history, which stays readable
         merge.heads.append(replace(theirs, number=history[0].number + 1, previous=history[0].digest))
+    elif theirs.step_class.is_source:
+        return  # the next run reads it again
     elif replace(theirs, value=history[0].value, accepted=history[0].accepted).repeats(history[0]):
         # Else they answer different inputs or decisions, and the next run settles which apply.
         merge.conflicts.append(f"{theirs.address} has another current version in the bundle")

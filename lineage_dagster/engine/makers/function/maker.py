@@ -13,9 +13,11 @@ from lineage_dagster.engine.tools.conversation import Conversation
 from lineage_dagster.errors import DataError, ReplayMiss
 from lineage_dagster.spec import frozen_texts as texts
 from lineage_dagster.spec.awaiting import awaited
+from lineage_dagster.spec.code_reads import ways_out_of
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps.function import FunctionStep
+from lineage_dagster.spec.tool import Tool
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.wording import listed
 
@@ -28,12 +30,28 @@ class FunctionMaker(WholeMaker[FunctionStep]):
         return self.step.pure and all(given.is_settled for given in self.step_run.inputs.values())
 
     def generate(self, sample: int) -> MakerResult:
-        if self.session.settings.mode == "replay" and self.step.ways_out:
-            return self._as_stored(f"it uses {listed(self.step.ways_out)}")
+        if self.session.settings.mode == "replay" and (ways_out := self._ways_out()):
+            return self._as_stored(f"it uses {listed(ways_out)}")
         try:
             return self._run(sample)
         except ToolsOfItsOwn:
             return self._as_stored("it runs tools of its own")
+
+    def _ways_out(self) -> list[str]:
+        """What the function has at hand that could write or call out, unrecorded."""
+        step, inputs = self.step, self.step_run.inputs
+        if step.pure:
+            return []
+        models = [given.model for given in inputs.values()] + [step.annotation(name) for name in inputs]
+        classes = [model for model in models if isinstance(model, type)]
+        names = ways_out_of(step.function, classes, is_recorded=lambda thing: isinstance(thing, Tool))
+        # A DataFrame, and any object that cannot be stored, has methods that write.
+        names += [
+            name
+            for name, given in inputs.items()
+            if not given.values or any(value.kind == "table" for value in given.values)
+        ]
+        return [*names, "context"] if "context" in step.variables else names
 
     def _as_stored(self, why: str) -> MakerResult:
         """The version that was made from the same code and inputs, for a replay that may not run it."""
