@@ -32,6 +32,10 @@ class Budget:
         self._unsettled = 0
         self._turn, self._settled = asyncio.Lock(), asyncio.Event()
 
+    @property
+    def caps_dollars(self) -> bool:
+        return self._max_usd is not None
+
     async def reserve(
         self, requests: Sequence[Request], reply_tokens: Callable[[], TokenRange], is_batch: bool = False
     ) -> Reservation:
@@ -68,7 +72,8 @@ class Budget:
                     while limit > least and worst_case(limit) > (most - used.nanodollars) / 2:
                         limit = max(limit // 2, least)
                 else:
-                    raise self._out_of_dollars(used, wanted.nanodollars, what)
+                    cut_at = reply_tokens().cut_at if limit else 0
+                    raise self._out_of_dollars(used, wanted.nanodollars, what, cut_at)
 
     async def settle(self, reserved: Use, cost: Decimal | None) -> None:
         """Replace a reservation by the real cost. Where that is unknown, the reservation stands."""
@@ -105,9 +110,12 @@ class Budget:
             f"{cap} has no room for {what}. Raise it." if is_batch else f"{cap} is reached. {_GO_ON}"
         )
 
-    def _out_of_dollars(self, used: Use, worst: int, what: str) -> Stop:
+    def _out_of_dollars(self, used: Use, worst: int, what: str, cut_at: int) -> Stop:
         taken, needed = (dollars(Decimal(amount) / _NANO) for amount in (used.nanodollars, worst))
+        fix = _GO_ON
+        if cut_at:
+            fix = f"A reply was cut off at {cut_at:,} tokens, so it needs more room. Raise the cap."
         return Stop(
             f"This run's cap of {dollars(self._max_usd or Decimal(0))} (LINEAGE_BUDGET_USD) is reached: "
-            f"{taken} is used, and {what} could cost up to {needed}. {_GO_ON}"
+            f"{taken} is used or reserved, and {what} could cost up to {needed}. {fix}"
         )

@@ -95,16 +95,21 @@ class Client:
         self.reply_limits = ReplyLimits(model)
 
     async def complete(
-        self, call: Call, on_timeout: Callable[[], None], on_cut: Callable[[Exchange], Awaitable[object]]
+        self,
+        call: Call,
+        on_timeout: Callable[[], None],
+        on_cut: Callable[[Exchange], Awaitable[object]],
+        cut_at: int = 0,
     ) -> Exchange:
         """Raises `NoAnswer` if this request gets no reply, and `Stop` if none will.
 
         Args:
             on_cut: Takes each reply that was paid for, and that a dollar cap's own limit cut off.
+            cut_at: The length at which that happened in an earlier run.
         """
         settings, tried, sent = call.request.settings, Counter[str](), call
         api, forms = api_for(settings)
-        tries = self.reply_limits.first_try()
+        tries = self.reply_limits.first_try(cut_at)
         while True:
             refused = self._refused_forms[settings.value.digest]
             sending = _Sending(call.request, await self.with_images(sent), api, forms[refused], tries)

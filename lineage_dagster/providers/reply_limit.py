@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lineage_dagster.errors import Stop
 from lineage_dagster.providers import tokens
 from lineage_dagster.providers.apis.base import Completion
 from lineage_dagster.providers.failures import Failure
@@ -13,13 +14,22 @@ from lineage_dagster.spec.request import Request
 _LONGEST_REPLY = 128_000
 _HEADROOM = 4
 """How many times the longest reply so far the next one may be."""
-_NAMES_THE_LIMIT = re.compile(r"max_(completion_|output_)?tokens|context (length|window|size)", re.IGNORECASE)
+_NAMES_THE_LIMIT = re.compile(r"max_\w*tokens|maximum tokens|context (length|window|size)", re.IGNORECASE)
 _TOO_LARGE = re.compile(r"too large|at most|maximum|exceed|less than|greater than|range|<=", re.IGNORECASE)
+
+_SET_A_LIMIT = (
+    "LINEAGE_BUDGET_USD needs a limit on each reply, so give the model one that its endpoint takes: "
+    'max_tokens=, or params={"max_completion_tokens": ...}.'
+)
+CUT_LENGTHS = [2**power for power in range(9, 18)]
+"""A reply that our limit cut off is stored under the nearest of these, where a later run can find it."""
 
 
 class TokenRange(NamedTuple):
     least: int
     wanted: int
+    cut_at: int
+    """Where a limit has cut this reply off before, or 0."""
 
 
 @dataclass
@@ -30,7 +40,7 @@ class Tries:
     models_own: int | None = None
     """A number of tokens that the endpoint has said its reply cannot reach."""
     refused: set[int] = field(default_factory=set)
-    """The limits that it has called too large."""
+    """The limits that it has refused, or may have."""
 
 
 class ReplyLimits:
@@ -40,9 +50,13 @@ class ReplyLimits:
         self._usual = tokens.most_in_reply(model)
         self._longest: int | None = None
         self._models_own: int | None = None
+        self._name = model.name
+        self._highest_taken = 0
+        self._refused: set[int] = set()
 
-    def first_try(self) -> Tries:
-        return Tries(models_own=self._models_own)
+    def first_try(self, cut_at: int = 0) -> Tries:
+        """`cut_at` is where an earlier run's limit cut the reply off."""
+        return Tries(cut_at, self._models_own, set(self._refused))
 
     def range_for(self, tries: Tries, is_batch: bool = False) -> TokenRange:
         least = max(self._usual, self._longest or 0, 2 * tries.cut_at)
@@ -52,17 +66,25 @@ class ReplyLimits:
             wanted = max(_LONGEST_REPLY, least)
         else:
             wanted = max(min(_HEADROOM * least, _LONGEST_REPLY), least)
-        if tries.refused:  # so that no limit need be sent, if the cap has that much room
-            wanted = tries.models_own or wanted
+        if tries.refused and tries.models_own:  # so that no limit need be sent, if the cap has that much room
+            wanted = tries.models_own
             least = wanted if tries.cut_at else least
-        return TokenRange(*(min(number, tries.models_own or number) for number in (least, wanted)))
+        most = tries.models_own or min(tries.refused, default=0) // 2 or wanted
+        if not tries.models_own and most <= tries.cut_at:
+            raise Stop(
+                f"A reply of {self._name} needs over {tries.cut_at:,} tokens, and the endpoint refuses "
+                f"a limit of {min(tries.refused):,}. {_SET_A_LIMIT}"
+            )
+        return TokenRange(min(least, most), min(wanted, most), tries.cut_at)
 
     def needs_another_send(
         self, request: Request, limit: int | None, outcome: Completion | Failure, tries: Tries
     ) -> bool:
         """Whether this outcome is the doing of our limit, and so no answer to the request as it is."""
         if isinstance(outcome, Failure):
-            return bool(limit and _take_refusal(request, limit, outcome, tries))
+            return bool(limit and self._may_be_about(limit, request, outcome, tries))
+        if limit and not tries.models_own:
+            self._highest_taken, self._refused = max(self._highest_taken, limit), set(tries.refused)
         self._longest = max(self._longest or 0, outcome.usage.completion if outcome.usage else 0)
         if limit is None:
             self._models_own = tries.models_own
@@ -70,6 +92,24 @@ class ReplyLimits:
             tries.cut_at = limit
             return True
         return False
+
+    def _may_be_about(self, limit: int, request: Request, failure: Failure, tries: Tries) -> bool:
+        """Endpoints word a refusal of the limit in many ways, so any that is unclear gets a lower one."""
+        if failure.action != "give_up":
+            return False
+        if _take_refusal(request, limit, failure, tries):
+            return True
+        if limit <= self._highest_taken or (failure.is_about_this_request and failure.status != 413):
+            return False
+        if limit > tokens.REPLY_TOKENS_WITHOUT_A_LIMIT:
+            tries.refused.add(limit)
+            return True
+        if failure.is_about_this_request:
+            return False
+        raise Stop(
+            f"{self._name} {failure.cause.rstrip('.')}. That may be about max_tokens={limit}, which was "
+            f"added to the request. {_SET_A_LIMIT}"
+        )
 
 
 def has_no_limit(request: Request) -> bool:

@@ -28,7 +28,7 @@ class StillNeeded:
         self.reasons: list[str] = []
 
     def look_at(self, head: Version | None, decisions: Sequence[Decision]) -> None:
-        self._corrections(decisions)
+        self._corrections(head, decisions)
         self._waiting_writes(decisions)
         if not has_taken_in(head, decisions):
             self._unpublished(head, decisions)
@@ -41,7 +41,7 @@ class StillNeeded:
         self.values |= holding
         return bool(holding)
 
-    def _corrections(self, decisions: Sequence[Decision]) -> None:
+    def _corrections(self, head: Version | None, decisions: Sequence[Decision]) -> None:
         overlaps: dict[tuple[str, str | None], Decision] = {}
         for decision in decisions:
             if decision.action == "overlap":
@@ -49,7 +49,16 @@ class StillNeeded:
             elif decision.action == "dismiss":
                 overlaps.pop((decision.row, decision.value), None)
         for edit in [*standing_edits(decisions).values(), *overlaps.values()]:
-            if self._need([edit.value]):
+            if not self._need([edit.value]):
+                continue
+            if head and head.took_in == edit.digest and head.value not in self._holders:
+                self.reasons.append(
+                    f"{edit.written_by}'s correction of {self._address} held it before it was revised. To "
+                    "keep their words, save the current text in its place: `lineage show "
+                    f"{self._address.arguments} --output now.md`, and `lineage edit "
+                    f"{self._address.arguments} --file now.md`."
+                )
+            else:
                 self.reasons.append(
                     f"{edit.written_by}'s correction of {self._rows([edit.row])} holds it. Correct it "
                     f"again, or run `lineage resolve {self._arguments(edit.row)} --drop`."

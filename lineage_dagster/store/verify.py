@@ -88,7 +88,7 @@ def verify(store: Store) -> Audit:
     return Audit(
         head=digest("head", {"pointers": state, "left_out": gaps}),
         problems=problems,
-        blanked=[f"the value {described(item)} is blanked" for item in sound.blanked],
+        blanked=[f"the value {described(item)} was erased" for item in sound.blanked],
         values=len(sound.all_values),
         records=len(sound.all_records),
         pruned=len(pruned),

@@ -40,7 +40,7 @@ def test_new_rows_are_bought_and_a_cap_lets_the_rest_go_on(work, server, instanc
     redefine(work, "{{ row.body }}", "Label {{ row.body }}")
     tick = Ticker(instance, work.assets, AUTOMATION[kind])
     assert (tick(), tick(), len(server.requests)) == ([], [], 7)
-    assert "waits for a person" in tick.skipped
+    assert "wait for a person" in tick.skipped
     monkeypatch.setenv("LINEAGE_MAX_CALLS", "100")
     assert (tick(), len(server.requests)) == ([{"labels"}], 19)
 
@@ -48,7 +48,13 @@ def test_new_rows_are_bought_and_a_cap_lets_the_rest_go_on(work, server, instanc
 @pytest.mark.parametrize("tag", ["dagster/schedule_name", "dagster/auto_materialize"])
 def test_any_automation_stops_where_a_person_goes_on(work, server, small, tag):
     redefine(work, "{{ row.body }}", "Label {{ row.body }}")
-    assert "waits for a person" in work.failure(*work.assets(), tags={tag: "true"})
+    assert "wait for a person" in work.failure(*work.assets(), tags={tag: "true"})
     assert server.requests == []
     work.materialize(*work.assets())
     assert len(server.requests) == 5
+
+
+def test_other_ids_do_not_make_the_rows_new(work, server, small):
+    redefine(work, '"{{ row.body }}"', '"Label {{ row.body }}"')
+    redefine(work, 'id_column="id"', 'id_column="body"')
+    assert "wait for a person" in work.failure(*work.assets(), tags={"dagster/schedule_name": "daily"})

@@ -91,6 +91,47 @@ def test_a_batch_of_long_replies_stays_within_the_cap(work, server, monkeypatch)
     assert 0 < writer.bill / 2 <= 1
 
 
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, "The maximum tokens you requested exceeds the model limit of 4096."),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 4096."),
+        (413, "Request too large on tokens per minute (TPM)."),
+        (400, "Invalid request parameters"),
+    ],
+)
+def test_a_refusal_of_the_caps_limit_is_not_the_models(work, server, monkeypatch, status, said):
+    server.respond = lambda request: (
+        Reply(said, status=status) if request.body.get("max_tokens", 0) > 4096 else request.body["model"]
+    )
+    monkeypatch.setenv("LINEAGE_BUDGET_USD", "5")
+    recovery = ld.Recovery(fallback=server.model("dear", price=PRICE))
+    table = table_of(8, server.model("own", price=PRICE), concurrency=1, recovery=recovery)
+    assert set(work.materialize(*table).output_for_node("a").output) == {"own"}
+    assert len(server.requests) <= 8 + 5
+
+
+def test_an_endpoint_that_takes_no_max_tokens_stops_a_capped_run(work, server, monkeypatch):
+    server.respond = lambda request: Reply("Use 'max_completion_tokens' instead.", status=400)
+    monkeypatch.setenv("LINEAGE_BUDGET_USD", "5")
+    recovery = ld.Recovery(fallback=server.model("dear", price=PRICE))
+    failure = work.failure(*table_of(1, server.model("own", price=PRICE), recovery=recovery))
+    assert "LINEAGE_BUDGET_USD needs a limit" in failure
+    assert {request.body["model"] for request in server.requests} == {"own"}
+
+
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_a_reply_that_the_cap_cut_off_is_not_paid_for_again(work, server, monkeypatch, is_batch):
+    server.respond = writer = Writer(lambda row: 20_000)
+    monkeypatch.setenv("LINEAGE_BUDGET_USD", "0.1" if is_batch else "0.2")
+    table = table_of(1, server.model(price=PRICE), batch=is_batch)
+    for _ in range(3):
+        assert "A reply was cut off" in work.failure(*table)
+    assert len(writer.tokens) == len(set(writer.tokens))
+    monkeypatch.setenv("LINEAGE_BUDGET_USD", "1")
+    assert list(work.materialize(*table).output_for_node("a").output) == ["20000 tokens"]
+
+
 def test_without_a_dollar_cap_no_limit_is_sent(work, server, monkeypatch):
     monkeypatch.setenv("LINEAGE_MAX_CALLS", "5")
     work.materialize(*table_of(1, server.model(price=PRICE)))

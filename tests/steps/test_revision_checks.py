@@ -57,6 +57,23 @@ STALE = {
         "The budget was approved, and the lease was {approved>rejected}.",
         "lease was approved",
     ),
+    "a verdict that another thing keeps": (
+        "The roof repair is approved. The boiler repair is {approved>rejected}.",
+        "The roof repair is approved. The boiler repair is {approved>rejected}.",
+        "The boiler repair is approved",
+    ),
+    "a status that another row keeps": (
+        "roof,approved\nboiler,{approved>rejected}\ngarden,rejected",
+        "The boiler came up, and the roof was approved. The boiler is {approved>rejected} for now.",
+        "The boiler is approved for now",
+    ),
+    "an owner of two rows": (
+        "Roof,open,{Maria>Peter},300\nBoiler,open,Peter,450\nGarden,closed,Maria,120",
+        "Roof is open, with {Maria>Peter}, at 300. Garden is closed, with Maria, at 120.",
+        "Roof is open, with Maria, at 300",
+    ),
+    "a new minus": ("The balance is {>-}450 now.", "We are at {>-}450.", "We are at 450"),
+    "a new not": ("The plan is {>not }approved.", "So it was {>not }approved.", "So it was approved"),
     "a day that is elsewhere too": ("We meet on {3>4} March, in room 3.", "We meet March {3>4}.", "March 3"),
     "Russian": ("Выборы пройдут 3 {марта>июня}.", "Выборы будут в {марте>июне}.", "марте"),
     "Arabic": ("تم {قبول>رفض} الخطة أمس.", "أعلن المجلس {قبول>رفض} المشروع.", "قبول"),
@@ -113,6 +130,10 @@ def test_a_word_that_has_gone_is_refused_and_the_honest_revision_passes(source, 
 
 
 HONEST = {
+    "a verb's form": (
+        "The roof {will be>was} repaired by Hendry.",
+        "Hendry {will repair>repaired} the roof.",
+    ),
     "a typo is put right": ("The roof {leeks>leaks} badly.", "The roof leaks, and it is old."),
     "a copied typo is put right": ("We {recieved>received} a bid.", "A bid was {recieved>received}."),
     "a typo is made": ("The tenant {complained>complianed} twice.", "The tenant complained."),

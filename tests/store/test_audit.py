@@ -72,6 +72,6 @@ def test_history_verifies_with_a_value_blanked(work):
         change(
             session.store, schema.values.update().where(schema.values.c.digest == old).values(data=sa.null())
         )
-    assert "is blanked" in work.lineage("verify", "--expect", kept).stdout
+    assert "was erased" in work.lineage("verify", "--expect", kept).stdout
     work.lineage("export", "bundle")
     assert "is blanked or missing" not in work.lineage("import", "bundle").output

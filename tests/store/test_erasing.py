@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -157,9 +158,9 @@ def test_acceptances_of_two_stores_unite_without_the_versions_they_were_made_on(
         run_on(work, server, [*ROWS, SECRET])
         work.lineage("accept", "labels", "--row", row)
         run_on(work, server, ROWS)
-        work.lineage("export", store)
-    assert not files_with_it("one", "two")
-    work.lineage("import", "one")
+        work.lineage("export", f"../{store}")
+    assert not files_with_it("../one", "../two")
+    work.lineage("import", "../one")
     assert calls_of(work, server) == 0 and statuses(work) == ["accepted", "accepted", "unreviewed"]
 
 
@@ -360,6 +361,23 @@ def test_a_revised_text_stands_and_goes_on_being_revised(work, server):
     work.write("notes.md", notes := notes.replace("2.4", "3.1"))
     assert calls_of(work, server) == 1 and is_revision(server.requests[-1])
     assert work.text("memo") == f"Memo: {notes}"
+
+
+@pytest.mark.quick
+def test_a_correction_that_was_revised_keeps_its_words_and_its_blame(work, server):
+    server.respond = lambda request: revised(request) if is_revision(request) else request.prompt
+    work.write("notes.md", notes := "The roof costs 2.4 million, says Zelda. Work starts on 3 March.")
+    work.define(NOTES.replace("model=model", "model=model, revise=True"))
+    work.lineage("run")
+    work.write("artifacts/memo.md", f"Memo: {notes} Bring boxes.")
+    work.lineage("run")
+    work.write("notes.md", notes.replace("Zelda", "Kim"))
+    work.lineage("run")
+    for command in re.findall("`lineage (.*?)`", erase(work, status=1, text="Zelda")):
+        work.lineage(*command.split())
+    erase(work, text="Zelda")
+    assert not files_with_it(work.root) and "Bring boxes." in work.lineage("blame", "memo").stdout
+    work.lineage("report", "--history")
 
 
 @pytest.mark.quick

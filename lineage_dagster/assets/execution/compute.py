@@ -91,7 +91,9 @@ def _step_runs(
     partitions = [""]
     if context.assets_def.partitions_def:
         if not (context.has_partition_key or context.has_partition_key_range):
-            raise UsageError("This asset is partitioned. Name a partition, or let `lineage run` do them all.")
+            raise UsageError(
+                "This asset is partitioned. Name a partition, as with partition_key=, or use `lineage run`."
+            )
         partitions = [str(partition) for partition in context.partition_keys]
     instruction = instruction_in(context.op_execution_context.op_config)
     if instruction and len(partitions) > 1:

@@ -94,9 +94,9 @@ class Tick:
             return run_plan.due, ""
         priced = self._plan(priced=True).plan
         again = {
-            address: unattended.answered_before(store.content, heads[address], priced[address].rows_to_buy)
+            address: unattended.answered_before(store.content, heads[address], step, rows)
             for address in tables
-            if priced[address].rows_to_buy
+            if (step := graph[address].step) and (rows := priced[address].rows_to_buy)
         }
         if sum(again.values()) <= unattended.MOST_ROWS_BOUGHT_AGAIN:
             return run_plan.due, ""

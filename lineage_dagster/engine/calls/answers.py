@@ -2,15 +2,17 @@
 
 import asyncio
 import math
+from collections.abc import Sequence
 from functools import partial
 
 from lineage_dagster.engine.calls.claims import CallClaims
 from lineage_dagster.engine.calls.event_loop import Batcher
 from lineage_dagster.engine.calls.meter import Meter
-from lineage_dagster.engine.calls.sent import Sent
+from lineage_dagster.engine.calls.sent import Sent, keys_of_cut_replies
 from lineage_dagster.errors import NoAnswer, Stop, StoreAway
 from lineage_dagster.providers.budget import Budget
 from lineage_dagster.providers.client import Client, Exchange
+from lineage_dagster.providers.reply_limit import has_no_limit
 from lineage_dagster.providers.throttle import Throttle
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call
@@ -47,6 +49,14 @@ class AnswerSource:
 
     async def stored(self, call: Call) -> Answered | None:
         return await self._lookups.submit(call.key)
+
+    async def longest_cut_reply(self, calls: Sequence[Call]) -> int:
+        """In tokens, of those that a dollar cap has cut off before, so that none is paid for again."""
+        if not (self.budget.caps_dollars and has_no_limit(calls[0].request)):
+            return 0
+        keys = [key for call in calls for key in keys_of_cut_replies(call)]
+        found = await asyncio.to_thread(self._store.database.patiently, self._store.answers.chosen, keys)
+        return max((answered.answer.completion_tokens for answered in found if answered), default=0)
 
     async def answer(self, call: Call, meter: Meter, may_wait: bool = True) -> tuple[Answered, bool]:
         """The chosen answer, and whether this meter paid. Equal calls in flight share one answer."""
@@ -131,7 +141,10 @@ class AnswerSource:
             raise ClaimedElsewhere
         model = call.request.settings.model
         exchange = await self.client(model).complete(
-            call, lambda: meter.pay(model.name, _MAY_BE_BILLED), partial(self._commit, call, meter)
+            call,
+            on_timeout=lambda: meter.pay(model.name, _MAY_BE_BILLED),
+            on_cut=partial(self._commit, call, meter),
+            cut_at=await self.longest_cut_reply([call]),
         )
         return await self._commit(call, meter, exchange), True
 

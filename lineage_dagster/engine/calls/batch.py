@@ -50,12 +50,8 @@ class BatchCalls:
     def __init__(
         self, store: Store, source: AnswerSource, model: Model, run: str, asset: str, meter: Meter
     ) -> None:
-        self._store, self._budget, self._client, self._model = (
-            store,
-            source.budget,
-            source.client(model),
-            model,
-        )
+        self._store, self._source, self._model = store, source, model
+        self._budget, self._client = source.budget, source.client(model)
         self._run, self._asset, self._meter = run, asset, meter
         self.progress: dict[str, str] = {}
         """In words, for each batch that it waits for."""
@@ -150,6 +146,7 @@ class BatchCalls:
                 break
             bodies[call.key] = body
         calls, is_claimed = calls[: len(bodies)], False
+        self._tries.cut_at = max(self._tries.cut_at, await self._source.longest_cut_reply(calls))
         reply_tokens = partial(self._client.reply_limits.range_for, self._tries, is_batch=True)
         reserved, room = await self._budget.reserve(
             [call.request for call in calls], reply_tokens, is_batch=True

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 from lineage_dagster.providers import prices, tokens
 from lineage_dagster.providers.apis.base import Completion
 from lineage_dagster.providers.prices import Usage
-from lineage_dagster.providers.reply_limit import was_cut_by
+from lineage_dagster.providers.reply_limit import CUT_LENGTHS, was_cut_by
 from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Call, call_key
 from lineage_dagster.store.records import Answer
@@ -37,13 +37,15 @@ class Sent(NamedTuple):
     def answered(self, model: Model, completion: Completion, run: str, **fields: Any) -> Answer:
         usage = completion.usage or Usage(self.estimated_tokens, tokens.estimate_text(completion.reply.text))
         usd = prices.cost(model, usage) if completion.usage or prices.is_free(model) else None
-        # A reply that our own limit cut off is kept, under a key that no request looks up.
-        is_ours = self.reply_limit and was_cut_by(self.reply_limit, completion)
+        # A reply that our own limit cut off is kept, under a key of its own.
+        stands_in_for = self.stands_in_for
+        if (limit := self.reply_limit) and was_cut_by(limit, completion):
+            stands_in_for = _cut_at(min(CUT_LENGTHS, key=lambda length: abs(length - limit)))
         return Answer(
             request=self.request,
             sample=self.sample,
             attempt=self.attempt,
-            stands_in_for=f"cut at {self.reply_limit}" if is_ours else self.stands_in_for,
+            stands_in_for=stands_in_for,
             reply=completion.reply.value.digest,
             model=model.name,
             served_model=completion.served_model,
@@ -56,3 +58,13 @@ class Sent(NamedTuple):
             run=run,
             **fields,
         )
+
+
+def keys_of_cut_replies(call: Call) -> list[str]:
+    return [
+        call_key(call.request.digest, call.sample, call.attempt, _cut_at(length)) for length in CUT_LENGTHS
+    ]
+
+
+def _cut_at(length: int) -> str:
+    return f"cut at {length}"

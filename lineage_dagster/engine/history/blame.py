@@ -63,7 +63,8 @@ def _blamed_on(
     if not version.step_class.has_rows:
         # A revision may be the first version to show the edit that it took in.
         edit = content.record(Decision, version.took_in) if version.revises else None
-        theirs = _sentences(content.value(version.revises)) if edit and edit.value == version.revises else {}
+        draft = content.find_value(version.revises) if edit and edit.value == version.revises else None
+        theirs = _sentences(draft) if draft else {}
         of_inputs = [change for change in why if not isinstance(change, Decided)] or why if theirs else why
         return {
             unit: Blame(text, version, edit.written_by, [Decided(edit)])

@@ -156,7 +156,9 @@ class MapMaker(EditableRows):
                 self._replay_failures(results)
             elif results.missing:
                 if rebuying := self.session.rebuying:
-                    rebuying.allow(self.address, answered_before(self.content, self.head, results.missing))
+                    rebuying.allow(
+                        self.address, answered_before(self.content, self.head, self.step, results.missing)
+                    )
                 self._call(results, states, may_batch)
         finally:
             self.step_run.meter.save(results.saved)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from lineage_dagster.engine.makers.revision.differences import Differences
 from lineage_dagster.engine.makers.revision.stale_words import Stale
-from lineage_dagster.engine.makers.revision.wording import Word, Wording, size_of
+from lineage_dagster.engine.makers.revision.wording import LONG, Word, Wording, size_of
 
 _HEADING = re.compile(r"\s*(?:#.*|\*\*.*\*\*:?|.*:)\s*")
 _NEW_WORDS_FOR_EACH_OLD = 2 / 3
@@ -36,8 +36,11 @@ class Omissions:
         # A sentence that has to stay has the first claim on a word that two of them had.
         altered.sort(key=lambda sentence: self._is_dispensable(sentence[0].sentence))
         words_due = 0.0
+        new_forms = {word.key[:LONG] for word in written if word.key not in self._draft.keys}
         for sentence in altered:
             missing = _take(sentence, unmatched)
+            if any(map(self._is_outdated, missing)):  # as "will repair" becomes "repaired"
+                missing = [word for word in missing if not self._has_a_new_form(word, new_forms)]
             if self._is_accounted_for(sentence, missing):
                 continue
             if self._has_lost_its_content(sentence, missing):
@@ -85,6 +88,10 @@ class Omissions:
         is_gone = len(missing) == len(sentence)
         replaced = [word.size for word in outdated if is_gone or word.key not in self._struck]
         return _NEW_WORDS_FOR_EACH_OLD * size_of(lost) + max(replaced, default=0)
+
+    def _has_a_new_form(self, word: Word, new_forms: set[str]) -> bool:
+        is_inflected = len(word.key) >= LONG and not (word.is_figure or word.is_name)
+        return is_inflected and word.key[:LONG] in new_forms and not self._is_outdated(word)
 
     def _is_outdated(self, word: Word) -> bool:
         if word in self._stale or word.key in self._swapped or word.key in self._struck:

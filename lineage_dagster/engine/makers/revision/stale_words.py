@@ -13,6 +13,7 @@ from lineage_dagster.engine.makers.revision.wording import LONG, Word, Wording, 
 
 _LONGEST_PHRASE = 4
 _LONGEST_ENDING = 2
+_NEGATIONS = {"-", "\u2212", "not", "never", "no"}
 
 Cause = Literal["swapped", "removed", "worked out"]
 
@@ -43,6 +44,8 @@ class StaleWords:
             *self._figures_worked_out(text),
             *(stale for difference in changes for stale in self._phrases(difference, index)),
             *(stale for difference in changes for stale in self._characters(difference, text)),
+            *(stale for difference in changes for stale in self._said_of_the_same(difference, index)),
+            *(stale for difference in changes for stale in self._now_negated(difference, index)),
         ]
         for stale in candidates:
             if stale.words and named.isdisjoint(stale.words):
@@ -141,6 +144,42 @@ class StaleWords:
             for match in re.finditer(re.escape(gone), text.text):
                 yield Stale(text.touching(match.start() + 1, match.end() - 1), gone, "swapped")
 
+    def _said_of_the_same(self, difference: Difference, index: "_Index") -> Iterator[Stale]:
+        """A value that other rows still have, where the text gives it to the row that lost it."""
+        if not difference.is_swap:
+            return
+        text, replacements = index.text, {word.key for word in difference.new}
+        subject = {word.key for word in self._new.line_of(difference.new[0]) if word.has_substance}
+        for gone in difference.main_words:
+            still_so = (self._new.line_of(word) for word in self._new.words if word.key == gone.key)
+            others = {word.key for line in still_so for word in line if word.has_substance}
+            own = subject - others - replacements
+            if not (gone.has_substance and others and own):
+                continue
+            for word in index.by_key.get(gone.key, ()):
+                scope = text.clause_of(word)
+                if (own | (others - subject - {gone.key})).isdisjoint(_keys(scope)):
+                    scope = text.sentences[word.sentence]
+                is_updated = not replacements.isdisjoint(_keys(scope)) and not self._is_in_draft(scope)
+                if not own.isdisjoint(_keys(scope)) and not is_updated:
+                    yield Stale([word], _as_written(scope, text), "swapped")
+
+    def _now_negated(self, difference: Difference, index: "_Index") -> Iterator[Stale]:
+        """What has gained a minus or a "not", in a sentence that is as it was."""
+        if difference.old or len(difference.new) != 1 or difference.new[0].key not in _NEGATIONS:
+            return
+        _, *following = self._new.around(difference.new[0], 0, _LONGEST_PHRASE - 1)
+        negated = next((word for word in following if word.has_substance), None)
+        if negated is None or sum(word.key == negated.key for word in self._new.words) > 1:
+            return
+        for word in index.by_key.get(negated.key, ()):
+            if self._is_in_draft(index.text.sentences[word.sentence]):
+                phrase = index.text.around(word, _LONGEST_PHRASE - 1, 0)
+                yield Stale([word], _as_written(phrase, index.text), "swapped")
+
+    def _is_in_draft(self, words: list[Word]) -> bool:
+        return self._draft.has_phrase(_keys(words))
+
     def _figures_worked_out(self, text: Wording) -> Iterator[Stale]:
         """A figure that no input gives may rest on any that has changed."""
         draft = self._draft
@@ -166,6 +205,10 @@ class _Index:
             following = text.around(word, 0, _LONGEST_PHRASE - 1)
             for length in range(2, len(following) + 1):
                 self.by_phrase[tuple(part.key for part in following[:length])].append(following[:length])
+
+
+def _keys(words: list[Word]) -> list[str]:
+    return [word.key for word in words]
 
 
 def _cause(difference: Difference) -> Cause:

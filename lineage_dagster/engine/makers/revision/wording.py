@@ -122,6 +122,22 @@ class Wording:
     def ends_a_clause(self, word: Word) -> bool:
         return bool(_CLAUSE_END.match(self.text, word.end))
 
+    def line_of(self, word: Word) -> list[Word]:
+        """The words of its sentence that are on its line, which in a table is its row."""
+        start, end = self.text.rfind("\n", 0, word.start), self.text.find("\n", word.start)
+        line = self.touching(start + 1, end if end >= 0 else len(self.text))
+        return [other for other in line if other.sentence == word.sentence]
+
+    def clause_of(self, word: Word) -> list[Word]:
+        clause = []
+        for other in self.sentences[word.sentence]:
+            clause.append(other)
+            if self.ends_a_clause(other):
+                if other.position >= word.position:
+                    break
+                clause = []
+        return clause
+
     def is_numbering(self, word: Word) -> bool:
         """Whether it only counts the items of a list, or the sections."""
         return word.start in self._numbering
