@@ -9,7 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from lineage_dagster.errors import DataError
-from lineage_dagster.files.tables import TableOptions, columns, delimited, json_records, read_table, workbook
+from lineage_dagster.files.tables import (
+    TableOptions,
+    columns,
+    delimited,
+    json_records,
+    parquet,
+    read_table,
+    workbook,
+)
 from lineage_dagster.files.tables.columns import MAX_CELL_BYTES
 
 pytestmark = pytest.mark.quick
@@ -59,3 +67,30 @@ def test_rows_and_columns_are_counted_before_they_are_kept(tmp_path, monkeypatch
     for path in tmp_path.glob("*.*"):
         with pytest.raises(DataError, match=r"over the limit of (150 rows|2,000 columns)"):
             read_table(path, TableOptions())
+
+
+def repeated(count, text):
+    return pa.DictionaryArray.from_arrays(pa.array([0] * count, pa.int32()), pa.array([text]))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        repeated(300, "x" * 1000),
+        pa.ListArray.from_arrays([0, 300], repeated(300, "x" * 1000)),
+        pa.StructArray.from_arrays([repeated(300, "x" * 1000)], ["text"]),
+        pa.MapArray.from_arrays([0, 300], list(map(str, range(300))), repeated(300, "x" * 1000)),
+        pa.array([[1] * 80_000]),
+    ],
+    ids=["text", "list", "struct", "map", "numbers"],
+)
+def test_a_parquet_file_is_measured_before_a_repeated_value_is_spelled_out(tmp_path, monkeypatch, column):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"cells": column}), path, store_schema=False)
+    assert path.stat().st_size < 10_000
+    assert len(read_table(path, TableOptions())[1][0]) == len(column)
+    monkeypatch.setattr(columns, "MEGABYTE", 1000)
+    monkeypatch.setattr(columns, "MAX_BYTES", 250_000)
+    monkeypatch.setattr(parquet, "_cells", None)
+    with pytest.raises(DataError, match="over the limit of 250 MB of content"):
+        read_table(path, TableOptions())

@@ -15,6 +15,10 @@ from lineage_dagster.files.tables.columns import (
 )
 from lineage_dagster.files.text import read_bytes
 
+_ROWS_AT_ONCE = 256
+_ROWS_MEASURED = 8192
+_BYTES_OF_A_VALUE = 4
+
 
 def read_parquet(path: Path) -> Columns:
     data = read_bytes(path, MAX_BYTES)
@@ -24,22 +28,44 @@ def read_parquet(path: Path) -> Columns:
 
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
-        stated, names = file.metadata, column_names(file.schema_arrow.names, str(path))
-        size = sum(stated.row_group(index).total_byte_size for index in range(stated.num_row_groups))
-        check_size(path, rows=stated.num_rows, columns=len(names), size=size)
+        names = column_names(file.schema_arrow.names, str(path))
+        check_size(path, rows=file.metadata.num_rows, columns=len(names), size=_least_size(file.metadata))
+        # A file holds a repeated text once, so its real size is added up before any text is spelled out.
+        leaves = [file.schema.column(index).path for index in range(len(file.schema))]
+        compact, size = pq.ParquetFile(pa.BufferReader(data), read_dictionary=leaves), 0
+        for batch in compact.iter_batches(_ROWS_MEASURED):
+            size += sum(map(_real_size, batch.columns))
+            check_size(path, size=size)
         columns: list[list[Any]] = [[] for _ in names]
-        size = 0
-        # The stated size counts a repeated value once, so the real size is added up in small steps.
-        for batch in file.iter_batches(batch_size=256):
+        for batch in file.iter_batches(_ROWS_AT_ONCE):
             for name, cells, array in zip(names, columns, batch.columns, strict=True):
                 if pa.types.is_dictionary(array.type):
                     array = array.dictionary_decode()
-                size += array.nbytes
-                check_size(path, size=size)
                 cells += _cells(array, f"{path}, column {name!r}")
     except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
         raise DataError(f"{path} is not a readable Parquet file ({error}). Export it again.") from error
     return Columns(str(path), names, columns, lambda row: f"row {row + 1}")
+
+
+def _least_size(metadata: Any) -> int:
+    """From what the file states of itself, where a run of equal values takes next to nothing."""
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
+    return int(max(_BYTES_OF_A_VALUE * values, sum(group.total_byte_size for group in groups)))
+
+
+def _real_size(array: Any) -> int:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_struct(array.type):
+        return sum(map(_real_size, array.flatten()))
+    if pa.types.is_nested(array.type):
+        return _real_size(array.values)
+    if pa.types.is_dictionary(array.type):
+        lengths = pc.binary_length(array.dictionary).take(array.indices)
+        return int(_BYTES_OF_A_VALUE * len(array) + pc.sum(lengths, min_count=0).as_py())
+    return int(array.nbytes)
 
 
 def _cells(array: Any, where: str) -> list[Any]:
