@@ -279,3 +279,13 @@ def test_a_filter_names_the_row_whose_number_it_cannot_read():
 def test_only_a_use_by_partition_shows_that_a_template_expects_a_mapping(source, expected):
     [tree] = Template("prompt", source, Path()).trees
     assert reads_by_partition(tree, "x", ["north"]) is expected
+
+
+@pytest.mark.parametrize(
+    "text", ["Hello", "{{ a }} {{ b.c.d }}", "{{ range }} {{ self }} {{ loop }} {{ caller }}"]
+)
+def test_a_template_that_only_prints_needs_what_any_other_would(text):
+    plain, with_a_tag = (
+        Template("prompt", source, Path()) for source in (text, text + "{% if 1 %}{% endif %}")
+    )
+    assert plain.variables == with_a_tag.variables

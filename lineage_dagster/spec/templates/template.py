@@ -16,7 +16,7 @@ from lineage_dagster.spec.templates import limits
 from lineage_dagster.spec.templates.limits import MAX_PROMPT_CHARACTERS, TOO_LONG
 from lineage_dagster.spec.templates.mistakes import Mistake, mistakes_in
 from lineage_dagster.spec.templates.sandbox import TemplateSandbox
-from lineage_dagster.spec.templates.variables import defined_names, needed_variables
+from lineage_dagster.spec.templates.variables import defined_names, needed_variables, printed_variables
 from lineage_dagster.spec.values.value import Value
 
 _FILE_NAME = re.compile(r"[\w./\\:~-]+\.(md|txt|j2|jinja2?|prompt|tmpl)", re.IGNORECASE)
@@ -113,7 +113,9 @@ class Template:
         """Check one file and what it includes, and return the variables that they need."""
         self._sources[name] = source
         try:
-            tree = _sandbox.parse(source)
+            tree = self._trees[name] = _sandbox.parse(source)
+            if (printed := printed_variables(tree, _sandbox.globals)) is not None:
+                return printed
             variables = needed_variables(tree)
         except jinja2.TemplateSyntaxError as error:
             raise DefinitionError(f"{self._label(name)}, line {error.lineno}: {error.message}") from None
@@ -124,7 +126,6 @@ class Template:
                 loop.body.insert(0, nodes.ExprStmt(nodes.Name("loop", "load"), lineno=loop.lineno))
         limits.count_loops(tree)
         tree.set_environment(_sandbox)
-        self._trees[name] = tree
 
         for included in meta.find_referenced_templates(tree):
             if included is None or included in (*including, name, self._role):

@@ -4,6 +4,16 @@ from collections.abc import Collection, Iterable
 
 from jinja2 import meta, nodes
 
+_OF_PRINTING = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.Getattr)
+
+
+def printed_variables(tree: nodes.Template, provided: Collection[str]) -> set[str] | None:
+    """The variables of a template that only prints them, as most do. None for any other template."""
+    parts = list(tree.find_all(nodes.Node))
+    if not all(isinstance(part, _OF_PRINTING) for part in parts):
+        return None
+    return {part.name for part in parts if isinstance(part, nodes.Name)}.difference(provided, ["self"])
+
 
 def needed_variables(tree: nodes.Template) -> set[str]:
     """The names that it may read unset. Jinja alone would also count one that every arm of an `if` sets."""
