@@ -92,7 +92,8 @@ def with_suffixes(pattern: str, suffixes: Iterable[str]) -> str:
 
 def _glob(folder: Path, name: str) -> Iterable[Path]:
     """As `Path.glob`, where `{a,b}` matches either."""
-    return dict.fromkeys(path for option in alternatives(name) if option for path in folder.glob(option))
+    options = filter(None, alternatives(name))
+    return {path.name: path for option in options for path in folder.glob(option)}.values()
 
 
 def _is_our_output(path: Path, is_folder: bool) -> bool:

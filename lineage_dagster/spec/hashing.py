@@ -1,14 +1,12 @@
 """The one hash function. Changing anything here makes every user pay for every answer again."""
 
 import hashlib
-import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from operator import itemgetter
 from typing import Any
 
 SCHEME = 1
-_DIGESTS_AT_ONCE = 10_000
 _HEADER = b'{"kind":"%s","scheme":%d}\n'
 
 _sorted_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)
@@ -36,12 +34,14 @@ def digest(kind: str, record: Any) -> str:
 
 def digest_of_a_set(kind: str, digests: Iterable[str]) -> str:
     """As `digest` of the sorted list of these, each once. There may be millions, and there has to be one."""
-    ordered = map(itemgetter(0), itertools.groupby(sorted(digests)))
+    by_start = defaultdict(list)  # sorted in parts that fit the processor's cache
+    for given in digests:
+        by_start[given[:2]].append(given)
 
     def blocks() -> Iterator[bytes]:
         before = '["'
-        while some := list(itertools.islice(ordered, _DIGESTS_AT_ONCE)):
-            yield (before + '","'.join(some)).encode()
+        for start in sorted(by_start):
+            yield (before + '","'.join(sorted(set(by_start[start])))).encode()
             before = '","'
         yield b'"]'
 

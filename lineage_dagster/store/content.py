@@ -79,10 +79,11 @@ class Content:
         self._at_hand.extend(value for value in values if isinstance(value.body, Spool))
 
     def _large_table(self, connection: sa.Connection, digest: str, listed: bytes) -> Value:
-        if held := next((value for value in self._at_hand.copy() if value.digest == digest), None):
+        at_hand = self._at_hand.copy()
+        if held := next((value for value in at_hand if value.digest == digest), None):
             return held
         try:
-            value = Value("table", Spool(pieces.each_in(connection, listed)), digest)
+            value = Value("table", pieces.spooled(connection, listed, at_hand), digest)
         except zlib.error:
             raise _damaged("value", digest) from None
         self.keep_at_hand([value])

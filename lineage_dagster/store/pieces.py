@@ -1,11 +1,11 @@
 """How a value's bytes lie in the store. Large ones are cut into pieces, which versions share."""
 
-import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
+from lineage_dagster.files.spool import NAME_BYTES, Spool
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import schema
 from lineage_dagster.store.database import batches, insert_new
@@ -13,25 +13,19 @@ from lineage_dagster.store.database import batches, insert_new
 COMPRESS_FROM_BYTES = 16_384
 
 _LIST = b"pieces\n"  # no zlib stream starts so
-_DIGEST_BYTES = 16
-
-
-def name_of(piece: bytes) -> str:
-    return hashlib.sha256(piece).digest()[:_DIGEST_BYTES].hex()
 
 
 def packed(connection: sa.Connection, value: Value) -> dict[str, object]:
     """A value's row in the table of values. Any of its pieces that are new are stored."""
     is_large = value.size >= COMPRESS_FROM_BYTES
     if len(pieces := value.pieces()) > 1:
-        names = list(map(name_of, pieces))
-        positions = {name: position for position, name in enumerate(names)}
+        by_name = {piece.name: piece for piece in pieces}
         column = schema.pieces.c.digest
-        for batch in batches(sorted(positions)):  # in the one order of all writers
+        for batch in batches(sorted(by_name)):  # in the one order of all writers
             new = set(batch).difference(connection.scalars(sa.select(column).where(column.in_(batch))))
-            rows = ({"digest": name, "data": zlib.compress(pieces[positions[name]], 1)} for name in new)
+            rows = ({"digest": name, "data": zlib.compress(by_name[name].read(), 1)} for name in new)
             insert_new(connection, schema.pieces, rows)
-        data = _LIST + bytes.fromhex("".join(names))
+        data = _LIST + bytes.fromhex("".join(piece.name for piece in pieces))
     else:
         data = zlib.compress(value.data, 1) if is_large else value.data
     return {"digest": value.digest, "kind": value.kind, "compressed": is_large, "data": data}
@@ -41,12 +35,18 @@ def unpacked(connection: sa.Connection, data: bytes, compressed: bool) -> bytes:
     """A value's bytes. Raises `zlib.error` if they are damaged, or a piece is gone."""
     if not compressed:
         return data
-    return b"".join(each_in(connection, data)) if is_list(data) else zlib.decompress(data)
+    parts = _fetched(connection, listed_in(data)) if is_list(data) else [data]
+    return b"".join(map(zlib.decompress, parts))
 
 
-def each_in(connection: sa.Connection, data: bytes) -> Iterator[bytes]:
-    """The pieces of a list. Raises as `unpacked` does."""
-    return map(zlib.decompress, _fetched(connection, listed_in(data)))
+def spooled(connection: sa.Connection, data: bytes, at_hand: Iterable[Value]) -> Spool:
+    """The pieces of a list, but for those that it can share with these values. Raises as `unpacked` does."""
+    names, spool = listed_in(data), Spool()
+    held = {piece.name: piece for value in at_hand for piece in value.pieces()}
+    fetched = _fetched(connection, [name for name in names if name not in held])
+    for name in names:
+        spool.append(held.get(name) or zlib.decompress(next(fetched)), name)
+    return spool
 
 
 def is_list(data: bytes) -> bool:
@@ -54,8 +54,8 @@ def is_list(data: bytes) -> bool:
 
 
 def listed_in(data: bytes) -> list[str]:
-    starts = range(len(_LIST), len(data), _DIGEST_BYTES) if is_list(data) else ()
-    return [data[start : start + _DIGEST_BYTES].hex() for start in starts]
+    starts = range(len(_LIST), len(data), NAME_BYTES) if is_list(data) else ()
+    return [data[start : start + NAME_BYTES].hex() for start in starts]
 
 
 def lists(connection: sa.Connection) -> Iterable[tuple[str, bytes]]:

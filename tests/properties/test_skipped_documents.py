@@ -86,7 +86,7 @@ def skipped(monkeypatch):
             known = len(maker.warnings)
             result = make(maker, decisions)
             with monkeypatch.context() as patched:
-                patched.setattr(unchanged_rows, "_may_skip", False)
+                patched.setattr(unchanged_rows, "made_under", lambda store: "another release")
                 patched.setattr(NearestMaker, "_standing", None)
                 step_run = replace(maker.step_run, warnings=[], meter=Meter())
                 again = maker_for(maker.session, step_run, maker.head)

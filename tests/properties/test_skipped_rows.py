@@ -60,7 +60,7 @@ def skipped(monkeypatch):
     def in_both_ways(maker, decisions):
         result = make(maker, decisions)
         with monkeypatch.context() as patched:
-            patched.setattr(unchanged_rows, "_may_skip", False)
+            patched.setattr(unchanged_rows, "made_under", lambda store: "another release")
             whole = make(TableMaker(StepView(maker.session, maker.step_run, maker.head)), decisions)
         assert essence(maker, result) == essence(maker, whole)
         counts.append(len(result.unchanged_answers))
@@ -162,7 +162,7 @@ def test_an_untouched_table_is_reused_as_if_it_were_worked_through(work, server,
     work.lineage("run")
     copy = work.artifact("labels.csv")
     with monkeypatch.context() as patched:
-        patched.setattr(unchanged_rows, "_may_skip", False)
+        patched.setattr(unchanged_rows, "made_under", lambda store: "another release")
         worked_through = shown(work.materialize(*work.assets()), "labels")
     (work.root / "artifacts/labels.csv").unlink()
     assert shown(work.materialize(*work.assets()), "labels") == worked_through

@@ -6,14 +6,18 @@ import tracemalloc
 import pytest
 
 from lineage_dagster.engine.artifacts import copied_records
-from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.engine.artifacts.writing import as_a_file, to_text, working_blocks
+from lineage_dagster.engine.tables.same_rows import SameRows
 from lineage_dagster.errors import DataError
 from lineage_dagster.files import spool
+from lineage_dagster.files.spool import Spool
 from lineage_dagster.files.tables import TableOptions, delimited, read_table
 from lineage_dagster.project.project import Project
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, digest_of_a_set
-from lineage_dagster.spec.values import value
+from lineage_dagster.spec.values import cutting, value
+from lineage_dagster.spec.values.stored_rows import StoredRows, spliced
+from lineage_dagster.spec.values.table import Table, row_blocks
 from lineage_dagster.spec.values.value import Value
 from tests.support.tickets import as_csv, define_tickets, label, run_steps, ticket_rows
 
@@ -67,6 +71,42 @@ def test_the_digest_of_many_answers_is_that_of_their_sorted_list():
     assert digest_of_a_set("accepted", answers) == digest("accepted", sorted(set(answers)))
 
 
+@pytest.mark.quick
+def test_a_spliced_table_and_its_file_are_those_that_its_rows_would_give_afresh(monkeypatch):
+    for module, name, small in [
+        (value, "CUT_FROM_BYTES", 100),
+        (cutting, "_LEAST_BYTES", 20),
+        (cutting, "_USUAL_BYTES", 60),
+        (spool, "MOST_BYTES_IN_MEMORY", 300),
+    ]:
+        monkeypatch.setattr(module, name, small)
+    rng, texts = random.Random(0), ["", "é", '"', 'a "b", c', "x\ny", "\n\n", "=1", "plain"]
+
+    def some_rows(most):
+        return [[rng.choice(texts), rng.randrange(5)] for _ in range(rng.randrange(most))]
+
+    for _ in range(300):
+        rows, parts, expected = some_rows(60), [], []
+        old = Value.of(Table(["text", "n"], rows))
+        for _ in range(rng.randrange(4)):
+            start, stop = sorted(rng.choices([0, len(rows), *range(len(rows))], k=2))
+            added = some_rows(3)
+            parts += [range(start, stop), *row_blocks(added)]
+            expected += rows[start:stop] + added
+        new, afresh = spliced(StoredRows(old), parts), Value.of(Table(["text", "n"], expected))
+        assert [piece.read() for piece in new.pieces()] == [piece.read() for piece in afresh.pieces()]
+        assert (new.digest, new.row_count, StoredRows(new)[:]) == (afresh.digest, len(expected), expected)
+        same = SameRows(old, new)
+        assert all(was is None or rows[was] == row for was, row in zip(same.positions, expected, strict=True))
+        missed = [expected[position] for position in same.new if expected[position] in rows]
+        assert all(expected.count(row) > 1 for row in missed)
+
+        lines = as_a_file(Spool(working_blocks(old)), ".csv").read().splitlines(keepends=True)
+        step = rng.randint(1, 9)  # so that some of the file's pieces end between quotes
+        file = Spool(b"".join(lines[start : start + step]) for start in range(0, len(lines), step))
+        assert Spool(copied_records.working_blocks_after(new, old, file)).read() == to_text(afresh).encode()
+
+
 def long_rows(count, size):
     rng, words = random.Random(0), ["café", '"no"', "a,b", "x\ny", "=1", "plain"]
     text = " ".join(rng.choices(words, k=size // 4))
@@ -96,7 +136,8 @@ def test_a_changed_table_is_put_together_from_the_pieces_of_the_last(work, serve
             table = project.store.content.value(project.version(Address("labels")).value)
             expected = [[*row.values(), "bug", True, 0.5, row["body"], None] for row in rows]
             assert table.plain().rows == expected
-            assert list(table.pieces()) == Value.from_bytes("table", table.data).pieces()
+            cut_afresh = Value.from_bytes("table", table.data).pieces()
+            assert [piece.name for piece in table.pieces()] == [piece.name for piece in cut_afresh]
             assert (work.root / "artifacts/labels.csv").read_bytes() == to_text(table).encode("utf-8-sig")
     assert len(server.requests) == 281
     assert 3 <= len(rendered) <= 10 < len(table.pieces()) / 2

@@ -16,6 +16,7 @@ from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.warehouse import difference
 from lineage_dagster.errors import DataError, LineageError, Stop
 from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.values import cutting, value
 from lineage_dagster.spec.values.frame_classes import as_frame
 from lineage_dagster.spec.values.table import Table
 from lineage_dagster.spec.values.value import Value
@@ -81,9 +82,11 @@ def test_only_the_difference_is_written(pipeline, database):
 
 
 def test_the_difference_is_exact_wherever_it_lies(monkeypatch):
+    monkeypatch.setattr(value, "CUT_FROM_BYTES", 80)
+    monkeypatch.setattr(cutting, "_LEAST_BYTES", 1)
     chance = random.Random(1)
     for _ in range(300):
-        monkeypatch.setattr(difference, "_BLOCK_BYTES", chance.randint(1, 40))
+        monkeypatch.setattr(cutting, "_USUAL_BYTES", chance.randint(1, 40))
         old = {number: chance.choice(["", "1", "11"]) for number in range(chance.randrange(30))}
         new = old | {chance.randrange(35): chance.choice(["", "1", None]) for _ in range(chance.randrange(3))}
         sides = [[row for row in side.items() if row[1] is not None] for side in (old, new)]

@@ -1,33 +1,70 @@
 """A table's CSV file, in which each piece that the last file already shows is copied from there."""
 
-import itertools
+import bisect
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from operator import methodcaller, not_
 
-from lineage_dagster.engine.artifacts.writing import working_csv
-from lineage_dagster.files.spool import Spool
+from lineage_dagster.engine.artifacts.writing import working_blocks, working_csv
+from lineage_dagster.files.spool import Block, Spool
+from lineage_dagster.spec.values.stored_rows import joined
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.pieces import name_of
 
 
-def working_blocks_after(table: Value, earlier: Value, file: Spool) -> Iterator[bytes]:
+def working_blocks_after(table: Value, earlier: Value, file: Spool) -> Iterator[Block]:
     """As `working_blocks`. `file` shows the earlier table exactly, in pieces of whole lines."""
-    places, ends = {}, _ends_of_records(file)
-    start = len(BOM_UTF8) if file.read(0, len(BOM_UTF8)) == BOM_UTF8 else 0
+    shown, count = {}, 0
     for piece in earlier.pieces():
-        if (stop := next(itertools.islice(ends, piece.count(b"\n") - 1, None), None)) is None:
-            break
-        if rb"\r" not in piece:  # an editor may have changed that line end unnoticed
-            places[name_of(piece)] = start, stop
-        start = stop
-    for position, piece in enumerate(table.pieces()):
-        place = places.get(name_of(piece))
-        yield file.read(*place) if place else working_csv(piece, has_header=not position)
+        if rb"\r" not in piece.read():  # an editor may have changed that line end unnoticed
+            shown[piece.name] = range(count, count + piece.lines)
+        count += piece.lines
+    records = _Records(file)
+    if records.count < count:
+        yield from working_blocks(table)
+        return
+    parts = (
+        shown.get(piece.name) or working_csv(piece.read(), has_header=not position)
+        for position, piece in enumerate(table.pieces())
+    )
+    for part in joined(parts):
+        if isinstance(part, range):
+            yield from file.blocks(records.start_of(part.start), records.start_of(part.stop))
+        else:
+            yield part
 
 
-def _ends_of_records(file: Spool) -> Iterator[int]:
-    """A line ends a record if the quotes before its end are even in number."""
-    lines, same = itertools.tee(itertools.chain.from_iterable(block.splitlines(True) for block in file))
-    quotes = itertools.accumulate(map(methodcaller("count", b'"'), same))
-    return itertools.compress(itertools.accumulate(map(len, lines)), map(not_, map((1).__and__, quotes)))
+class _Records:
+    """Where the records of a CSV file start. A line ends one unless it ends between quotes."""
+
+    def __init__(self, file: Spool) -> None:
+        self._file = file
+        self.count = 0
+        self._counts: list[int] = []
+        """For each of the file's pieces, how many records have ended by its end."""
+        self._starts: list[tuple[int, bool]] = []
+        """For each piece, where it starts, and whether that is between quotes."""
+        self._last_ends = (-1, list[int]())
+        start, is_quoted = 0, False
+        for block in file:
+            self._starts.append((start, is_quoted))
+            between_quotes = block.split(b'"')
+            self.count += b"".join(between_quotes[is_quoted::2]).count(b"\n")
+            self._counts.append(self.count)
+            start += len(block)
+            is_quoted ^= len(between_quotes) % 2 == 0
+
+    def start_of(self, record: int) -> int:
+        if record == 0:
+            return len(BOM_UTF8) if self._file.read(0, len(BOM_UTF8)) == BOM_UTF8 else 0
+        index = bisect.bisect_left(self._counts, record)
+        if self._last_ends[0] != index:
+            self._last_ends = index, list(self._ends_in(index))
+        ended_later = self._counts[index] - record
+        return self._last_ends[1][-1 - ended_later]
+
+    def _ends_in(self, index: int) -> Iterator[int]:
+        place, is_quoted = self._starts[index]
+        for line in self._file.pieces[index].read().splitlines(keepends=True):
+            place += len(line)
+            is_quoted ^= line.count(b'"') % 2 == 1
+            if not is_quoted:
+                yield place

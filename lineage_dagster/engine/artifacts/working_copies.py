@@ -26,7 +26,7 @@ from lineage_dagster.engine.artifacts.writing import (
 from lineage_dagster.errors import DataError, ReadOnlyDisk
 from lineage_dagster.files.names import file_name
 from lineage_dagster.files.private_sources import withheld_by_sources
-from lineage_dagster.files.spool import Spool
+from lineage_dagster.files.spool import Block, Spool
 from lineage_dagster.files.state_folder import is_read_only
 from lineage_dagster.files.text import (
     decoded,
@@ -199,7 +199,7 @@ class WorkingCopies:
         except (ValueError, LookupError, TypeError):
             return None
 
-    def _blocks_of(self, version: Version, value: Value, old: WorkingCopy | None) -> Iterator[bytes]:
+    def _blocks_of(self, version: Version, value: Value, old: WorkingCopy | None) -> Iterator[Block]:
         """The old copy of a large table saves most of the work, if the same release made its version."""
         content = self._store.content
         if old and old.is_as_written and old.provenance and isinstance(value.body, Spool):

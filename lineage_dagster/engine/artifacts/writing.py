@@ -18,7 +18,7 @@ SUFFIXES = {"text": ".md", "json": ".json", "table": ".csv"}
 
 def to_text(value: Value) -> str:
     if value.kind == "table":
-        return "".join(_csv(piece, not n, all_guarded) for n, piece in enumerate(value.pieces()))
+        return "".join(_csv(piece.read(), not n, all_guarded) for n, piece in enumerate(value.pieces()))
     plain = value.plain()
     return json.dumps(plain, indent=2, ensure_ascii=False) + "\n" if value.kind == "json" else str(plain)
 
@@ -26,7 +26,7 @@ def to_text(value: Value) -> str:
 def working_blocks(value: Value) -> Iterator[bytes]:
     """As `to_text`, some lines at a time, and with no cell that a spreadsheet would cut."""
     if value.kind == "table":
-        return (working_csv(piece, not position) for position, piece in enumerate(value.pieces()))
+        return (working_csv(piece.read(), not n) for n, piece in enumerate(value.pieces()))
     return iter([to_text(value).encode()])
 
 

@@ -15,9 +15,9 @@ from lineage_dagster.engine.resolve.evidence.source import Place
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import is_made_alike
 from lineage_dagster.engine.resolve.view import StepView
-from lineage_dagster.engine.tables.same_rows import SameRows, spliced
+from lineage_dagster.engine.tables.same_rows import SameRows
 from lineage_dagster.spec.steps.map import ROW
-from lineage_dagster.spec.values.stored_rows import StoredRows
+from lineage_dagster.spec.values.stored_rows import StoredRows, spliced
 from lineage_dagster.spec.values.table import header_line, row_blocks
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import Entry, EntryKind
@@ -71,7 +71,7 @@ class UnchangedFacts:
         return spliced(old, (self._rows.get(row) or next(row_blocks([next(waiting)])) for row in rows))
 
     def _find(self, head: _Head, candidates: Mapping[str, Place]) -> None:
-        positions = {cells[0]: position for position, cells in enumerate(head.places.first_cells())}
+        positions = dict(zip(itertools.chain.from_iterable(head.places.first_cells()), itertools.count()))
         start = 0
         for row, own in itertools.groupby(head.trail, itemgetter(0)):
             entries = list(own)

@@ -2,10 +2,10 @@
 
 from lineage_dagster.engine.changes import input_changes
 from lineage_dagster.engine.inputs import StepRun
-from lineage_dagster.engine.tables.same_rows import SameRows, spliced
+from lineage_dagster.engine.tables.same_rows import SameRows
 from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.steps.nearest import AMONG, NearestStep
-from lineage_dagster.spec.values.stored_rows import StoredRows
+from lineage_dagster.spec.values.stored_rows import StoredRows, spliced
 from lineage_dagster.spec.values.table import lines_of
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.content import Content

@@ -25,7 +25,7 @@ from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.spec.steps.base import CITED
 from lineage_dagster.spec.steps.map import ROW, TABLE_RULES
 from lineage_dagster.spec.values.stored_rows import StoredRows
-from lineage_dagster.spec.values.table import header_line, lines_of, rows_of
+from lineage_dagster.spec.values.table import header_line, rows_of
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store
 from lineage_dagster.store.acts import Accept, Basis, Keep
@@ -38,7 +38,6 @@ _UNREVIEWED = RowReview()
 _ANSWER_OF_A_CALL = re.compile(r'","call",".{64}","(.{64})",""]\n')
 _ROWS_AT_ONCE = 128
 _FEWEST_ROWS_AT_ONCE = 16
-_may_skip = True  # tests compare with what working through every row gives
 
 
 def made_under(store: Store) -> str:
@@ -94,7 +93,7 @@ def _unchanged(view: StepView, resolver: Resolver) -> CopiedRows:
 def is_made_alike(view: StepView, head: Version) -> bool:
     """Whether the head was made as today, but for decisions and the tables that it goes over and cites."""
     step, store = view.step, view.session.store
-    if not _may_skip or head.code_version != step.code_version:
+    if head.code_version != step.code_version:
         return False
     links = (
         [link for link in side if link.name not in (ROW, CITED)]
@@ -188,14 +187,14 @@ class _Search:
         """The usual rows: as they were, in the same order, each with one call. None may have a decision."""
         inputs, result, trail = self._tables
         position, row, entry = self._position, self._row, self._entry
-        entries = trail.between(entry, entry + count)
-        answers = _ANSWER_OF_A_CALL.findall(entries.decode())
-        next_row = trail.between(entry + count, entry + count + 1).partition(b'","')[0] + b'","'
-        has_more_entries = entries.startswith(next_row, entries.rfind(b"\n", 0, -1) + 1)
+        entries = trail.lines(entry, entry + count + 1)
+        answers = _ANSWER_OF_A_CALL.findall(b"".join(entries[:count]).decode())
+        last_rows = [line.partition(b'","')[0] for line in entries[count - 1 :]]
+        has_more_entries = len(set(last_rows)) < len(last_rows)
         if len(answers) < count or has_more_entries or not self._has_a_writer:
             return False
-        starts = lines_of(inputs.between(position, position + count).replace(b"]\n", b",\n"))
-        if not all(map(bytes.startswith, lines_of(result.between(row, row + count)), starts)):
+        starts = list(map(_as_start, inputs.lines(position, position + count)))
+        if len(starts) < count or not all(map(bytes.startswith, result.lines(row, row + count), starts)):
             return False
         self._found.add(Run(position, row, count, entry, count, False))
         self._found.records += answers
@@ -205,16 +204,14 @@ class _Search:
 
     def _take_one_by_one(self, count: int) -> None:
         inputs, result, _ = self._tables
-        likely = dict(
-            enumerate(lines_of(inputs.between(self._position, self._position + count)), self._position)
-        )
+        likely = dict(enumerate(inputs.lines(self._position, self._position + count), self._position))
         by_row = itertools.groupby(self._entries_from(self._entry), itemgetter(0))
-        for line in lines_of(result.between(self._row, self._row + count)):
+        for line in result.lines(self._row, self._row + count):
             row, own = next(by_row)
             entries = list(own)
             is_taken = False
             if (position := self._positions.get(row)) is not None:
-                given = likely.get(position) or inputs.between(position, position + 1)[:-1]
+                given = likely.get(position) or inputs.lines(position, position + 1)[0]
                 is_taken = self._take(line, given, position, entries)
                 self._position = position + 1
             if not is_taken:
@@ -225,7 +222,7 @@ class _Search:
             self._entry += len(entries)
 
     def _take(self, line: bytes, given: bytes, position: int, entries: list[list[str]]) -> bool:
-        has_new_cells = not line.startswith(given[:-1] + b",")
+        has_new_cells = not line.startswith(_as_start(given))
         if has_new_cells and not self._reads_the_same(line, given):
             return False
         row, kind, basis, record, problem = entries[0]
@@ -254,7 +251,7 @@ class _Search:
     def _entries_from(self, start: int) -> Iterator[list[str]]:
         trail, step = self._tables.trail, _FEWEST_ROWS_AT_ONCE
         for first in range(start, len(trail), step):
-            yield from rows_of(trail.between(first, first + step))
+            yield from rows_of(b"".join(trail.lines(first, first + step)))
 
     def _reads_the_same(self, line: bytes, given: bytes) -> bool:
         if self._read is None:
@@ -262,6 +259,11 @@ class _Search:
         old, new = json.loads(line), json.loads(given)
         # As JSON, since 1 is not 1.0.
         return ordered_json([old[n] for n in self._read]) == ordered_json([new[n] for n in self._read])
+
+
+def _as_start(line: bytes) -> bytes:
+    """How the line of a result starts if it has these input cells."""
+    return line[:-2] + b","
 
 
 def _places_read(rows: MapRows) -> list[int] | None:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from lineage_dagster.engine.calls.recovery import Writer
 from lineage_dagster.engine.results import RowReview
+from lineage_dagster.files.spool import Block, bytes_of
 from lineage_dagster.spec.spend import NOTHING
-from lineage_dagster.spec.values.stored_rows import StoredRows
+from lineage_dagster.spec.values.stored_rows import StoredRows, spliced
 from lineage_dagster.spec.values.table import row_blocks, rows_of
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import Entry
@@ -75,35 +76,35 @@ class CopiedRows:
 
     def table_with(self, header: bytes, others: Iterable[Sequence[Any]]) -> Value:
         """Every row in order, given the cells of the rest."""
-        waiting = iter(others)
+        if not (self._tables and self._runs):
+            return Value.table(itertools.chain([header], row_blocks(others)))
+        tables, waiting = self._tables, iter(others)
 
-        def blocks() -> Iterator[bytes]:
-            yield header
+        def parts() -> Iterator[range | bytes]:
             for gap, run in self._in_order():
                 yield from row_blocks(itertools.islice(waiting, gap))
-                yield from self._lines_of(run)
+                rows = range(run.old_position, run.old_position + run.rows)
+                yield from row_blocks(_with_new_cells(tables, run)) if run.has_new_cells else [rows]
             yield from row_blocks(waiting)
 
-        return Value.table(blocks())
+        return spliced(tables.result, parts())
 
     def trail_with(self, entries: Iterable[Entry], others: Iterable[str]) -> Value | None:
         """The whole trail, given the rest and their entries. None if no row is copied."""
         if not (self._tables and self._runs):
             return None
-        trail, waiting, by_row = self._tables.trail, iter(others), defaultdict(list)
+        waiting, by_row = iter(others), defaultdict(list)
         for entry in entries:
             by_row[entry.scope].append(entry)
 
-        def blocks() -> Iterator[bytes]:
-            yield trail.value.header
+        def parts() -> Iterator[range | bytes]:
             for gap, run in self._in_order():
-                yield from row_blocks(
-                    entry for row in itertools.islice(waiting, gap) for entry in by_row[row]
-                )
-                yield from trail.blocks(run.first_entry, run.first_entry + run.entries)
+                rows = itertools.islice(waiting, gap)
+                yield from row_blocks(entry for row in rows for entry in by_row[row])
+                yield range(run.first_entry, run.first_entry + run.entries)
             yield from row_blocks(entry for row in waiting for entry in by_row[row])
 
-        return Value.table(blocks())
+        return spliced(self._tables.trail, parts())
 
     def _in_order(self) -> Iterator[tuple[int, Run]]:
         """Each run, with the number of other rows just before it."""
@@ -112,15 +113,12 @@ class CopiedRows:
             yield run.position - position, run
             position = run.position + run.rows
 
-    def _lines_of(self, run: Run) -> Iterator[bytes]:
-        assert self._tables
-        inputs, result, _ = self._tables
-        blocks = result.blocks(run.old_position, run.old_position + run.rows)
-        if not run.has_new_cells:
-            return blocks
-        new = _parsed(inputs.blocks(run.position, run.position + run.rows))
-        return row_blocks(cells + old[len(cells) :] for cells, old in zip(new, _parsed(blocks), strict=True))
+
+def _with_new_cells(tables: Tables, run: Run) -> Iterator[list[Any]]:
+    new = _parsed(tables.inputs.blocks(run.position, run.position + run.rows))
+    old = _parsed(tables.result.blocks(run.old_position, run.old_position + run.rows))
+    return (cells + before[len(cells) :] for cells, before in zip(new, old, strict=True))
 
 
-def _parsed(blocks: Iterable[bytes]) -> Iterator[list[Any]]:
-    return itertools.chain.from_iterable(map(rows_of, blocks))
+def _parsed(blocks: Iterable[Block]) -> Iterator[list[Any]]:
+    return itertools.chain.from_iterable(rows_of(bytes_of(block)) for block in blocks)

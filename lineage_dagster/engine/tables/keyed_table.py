@@ -34,14 +34,16 @@ class KeyedTable:
         self.parents: dict[str, str] = {}
         """For each row that is an item of a list, the row that was asked."""
         ids: list[str] = []
-        stored = table.rows if isinstance(table.rows, StoredRows) and self.id_indexes == [0] else None
-        waiting = iter(table.rows) if stored is None else stored.first_cells()
-        while some := list(itertools.islice(waiting, _ROWS_AT_ONCE)):
-            own = self.ids_of(some)
-            if len(names) > 1 or not all(own):
-                for position, cells in enumerate(some, len(ids)):
-                    self._refuse_empty_id(position, cells)
-            ids += own
+        if isinstance(table.rows, StoredRows) and self.id_indexes == [0]:
+            for cells in table.rows.first_cells():
+                ids += _as_ids(cells)
+        else:
+            waiting = iter(table.rows)
+            while some := list(itertools.islice(waiting, _ROWS_AT_ONCE)):
+                ids += self.ids_of(some)
+        if len(names) > 1 or not all(ids):
+            for position, cells in enumerate(table.rows):
+                self._refuse_empty_id(position, cells)
         self.positions = dict(zip(ids, itertools.count()))
         """Each row's position by its id, in the table's order."""
         if len(self.positions) < len(ids):
@@ -104,8 +106,7 @@ class KeyedTable:
 
     def ids_of(self, rows: Sequence[Sequence[Any]]) -> list[str]:
         if len(self.id_indexes) == 1:
-            with suppress(TypeError):  # some are no text
-                return list(map(str.strip, map(itemgetter(self.id_index), rows)))
+            return _as_ids(list(map(itemgetter(self.id_index), rows)))
         return list(map(self.id_of, rows))
 
     def with_id(self, cells: Sequence[Any], item: str) -> list[Any]:
@@ -187,6 +188,13 @@ class KeyedTable:
                 raise DataError(
                     f"Row {position + 1:,} of {self._name} has no `{column}`. Give every row one."
                 )
+
+
+def _as_ids(cells: list[Any]) -> list[str]:
+    """The ids that the cells of one column give."""
+    with suppress(TypeError):  # some are no text
+        return list(map(str.strip, cells))
+    return [row_id([cell]) for cell in cells]
 
 
 def layout_of(content: Content, version: Version) -> Layout:

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+from lineage_dagster.engine.tables.same_rows import SameRows
 from lineage_dagster.engine.warehouse.cells import values_of
 from lineage_dagster.engine.warehouse.column_types import UNKNOWN, ColumnType, type_in_arrow, type_of
 from lineage_dagster.errors import DataError
-from lineage_dagster.spec.values.table import Table, from_lines, lines_of
+from lineage_dagster.spec.values.stored_rows import StoredRows
+from lineage_dagster.spec.values.table import Table
 from lineage_dagster.spec.values.value import Value
 
 PARTITION_COLUMN = "partition_key"
-
-_BLOCK_BYTES = 65_536
 
 
 class Rows:
@@ -86,10 +86,9 @@ def difference(
             found.emptied += [partition] if partition in held else []
             found.added.add(partition, new.plain())
             continue
-        old_lines, new_lines = map(lines_of, _without_common_ends(_body(old), _body(new)))
-        differing = set(old_lines).symmetric_difference(new_lines)
-        found.removed.add(partition, _table(old, old_lines, differing))
-        found.added.add(partition, _table(new, new_lines, differing))
+        same = SameRows(old, new)
+        found.removed.add(partition, _table(same.before, same.gone))
+        found.added.add(partition, _table(same.after, same.new))
     return found
 
 
@@ -103,28 +102,9 @@ def columns_of(wanted: Mapping[str, Value]) -> list[str]:
     return [*names, PARTITION_COLUMN]
 
 
-def _without_common_ends(old: bytes, new: bytes) -> tuple[bytes, bytes]:
-    """Without most of the lines that both start or end with, which are slow to compare one by one."""
-    start = 0
-    while (block := old[start : old.find(b"\n", start + _BLOCK_BYTES) + 1]) and new.startswith(block, start):
-        start += len(block)
-    old_end, new_end = len(old), len(new)
-    while min(old_end, new_end) - start > _BLOCK_BYTES:
-        cut = old.find(b"\n", old_end - _BLOCK_BYTES, old_end - 1)
-        if cut < 0 or not new.endswith(old[cut:old_end], start, new_end):
-            break
-        new_end -= old_end - (cut + 1)
-        old_end = cut + 1
-    return old[start:old_end], new[start:new_end]
-
-
-def _table(whole: Value, lines: list[bytes], chosen: set[bytes]) -> Table:
-    header = whole.header.rstrip()
-    return Table.from_bytes(from_lines([header, *filter(chosen.__contains__, lines)]))
-
-
-def _body(value: Value) -> bytes:
-    return value.read(len(value.header))
+def _table(whole: StoredRows, positions: list[int]) -> Table:
+    lines = [line for position in positions for line in whole.lines(position, position + 1)]
+    return Table.from_lines(whole.value.header, [b"".join(lines)])
 
 
 def _header(value: Value) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class SpooledRows:
         kinds, last = set[object](), list[tuple[int, list[str]]]()
         for batch in (batch for batch in waiting if batch.rows):
             columns = list(zip(*batch.rows, strict=False))  # rows of other lengths are refused later
-            self._places.append(range(len(self._cells), len(self._cells) + len(columns)))
+            self._places.append(range(len(self._cells.pieces), len(self._cells.pieces) + len(columns)))
             for cells in columns:
                 self._cells.append(marshal.dumps(cells))
             self.numbers.extend(batch.numbers)
@@ -60,7 +60,8 @@ class SpooledRows:
 
         def batches() -> Iterator[list[str]]:
             yield first
-            yield from (tidied(marshal.loads(self._cells[places[index]])) for places in self._places)
+            for places in self._places:
+                yield tidied(marshal.loads(self._cells.pieces[places[index]].read()))
 
         return LongColumn(batches) if self._places else first
 

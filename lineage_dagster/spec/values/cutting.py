@@ -6,6 +6,8 @@ A change thus moves no cut but the nearest, and two versions have most of their 
 from collections.abc import Iterable, Iterator
 from zlib import crc32
 
+from lineage_dagster.files.spool import Block, Piece, bytes_of
+
 CUT_FROM_BYTES = 131_072
 
 _LEAST_BYTES = 8_192
@@ -13,18 +15,18 @@ _USUAL_BYTES = 24_576
 _MOST_BYTES = 131_072
 
 
-class Piece(bytes):
-    """A whole piece of another value. If a piece starts where it does, it needs no cutting again."""
+def cut(blocks: Iterable[Block], ending: bytes) -> Iterator[Block]:
+    """Each block but the last has to stop just after an `ending`.
 
-
-def cut(blocks: Iterable[bytes], ending: bytes) -> Iterator[bytes]:
-    """Each block but the last has to stop just after an `ending`."""
+    A `Piece` is one that was cut from another value. If a piece starts where it does, it stays as it is.
+    """
     rest = b""
     width = len(ending)
-    for block in blocks:
-        if isinstance(block, Piece) and not rest:
-            yield block
+    for given in blocks:
+        if isinstance(given, Piece) and not rest:
+            yield given
             continue
+        block = bytes_of(given)
         data = rest + block
         start = 0
         size = len(rest)

@@ -1,65 +1,108 @@
 """The rows of a table value, each read and parsed only when it is asked for."""
 
+import bisect
+import io
 import itertools
 import json
 import re
-from array import array
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
-from lineage_dagster.files.spool import Spool
-from lineage_dagster.spec.values.cutting import Piece
-from lineage_dagster.spec.values.table import Table, lines_of, rows_of
+from lineage_dagster.files.spool import Block
+from lineage_dagster.spec.values.table import Table, rows_of
 from lineage_dagster.spec.values.value import Value
 
-_FIRST_TEXT = re.compile(rb'\["([^"\\]*)"')
+_FIRST_TEXT = re.compile(r'\n\["([^"\\]*)"')
 
 
 class StoredRows(Sequence[list[Any]]):
     def __init__(self, value: Value) -> None:
         self.value = value
+        self._pieces = value.pieces()
+        self._starts = list(itertools.accumulate((piece.lines for piece in self._pieces), initial=-1))
+        """The position of each piece's first line, and then the number of rows. The header is at -1."""
+        self._last_split = (-1, list[bytes]())
 
     def __len__(self) -> int:
-        return len(self._bounds) - 1
+        return self._starts[-1]
 
     def __getitem__(self, position: Any) -> Any:
         picked = range(len(self))[position]
         if isinstance(picked, range):
             return list(map(self.__getitem__, picked))
-        return json.loads(self.between(picked, picked + 1))
+        index = bisect.bisect_right(self._starts, picked) - 1
+        return json.loads(self._lines_in(index)[picked - self._starts[index]])
 
     def __iter__(self) -> Iterator[list[Any]]:
         return itertools.chain.from_iterable(map(rows_of, self.value.row_blocks()))
 
     def first_cells(self) -> Iterator[list[Any]]:
-        """Each row with at least its first cell. Where that is plain text, the others are not parsed."""
+        """Each row's first cell, some at a time. Where those are plain text, no other cell is parsed."""
         for block in self.value.row_blocks():
-            starts = list(map(_FIRST_TEXT.match, lines_of(block))) if block.startswith(b'["') else [None]
-            texts = [[start[1].decode()] for start in starts if start]
-            yield from texts if len(texts) == len(starts) else rows_of(block)
+            texts = _FIRST_TEXT.findall(f"\n{block.decode()}")
+            yield texts if len(texts) == block.count(b"\n") else [cells[0] for cells in rows_of(block)]
 
-    def between(self, start: int, stop: int) -> bytes:
+    def lines(self, start: int, stop: int) -> list[bytes]:
         """The lines of these rows, as far as there are any."""
-        last = len(self)
-        return self.value.read(self._bounds[min(start, last)], self._bounds[min(stop, last)])
+        lines = []
+        for index, within in self._stretches(start, stop):
+            lines += self._lines_in(index)[within]
+        return lines
 
-    def blocks(self, start: int, stop: int) -> Iterator[bytes]:
-        """As `between`, a piece at a time."""
-        first, end, body = self._bounds[start], self._bounds[stop], self.value.body
-        cuts = body.bounds_within(first, end) if isinstance(body, Spool) else []
-        for n, (since, until) in enumerate(itertools.pairwise([first, *cuts, end])):
-            block = self.value.read(since, until)
-            yield Piece(block) if 0 < n < len(cuts) else block
+    def blocks(self, start: int, stop: int) -> Iterator[Block]:
+        """These rows as parts of another table, which can share the whole pieces among them."""
+        for index, within in self._stretches(start, stop):
+            piece = self._pieces[index]
+            was_cut_there = index < len(self._pieces) - 1  # the last one only ends where the table does
+            is_whole = within == slice(0, piece.lines) and was_cut_there
+            yield piece if is_whole else b"".join(self._lines_in(index)[within])
 
-    @cached_property
-    def _bounds(self) -> "array[int]":
-        # No line holds a carriage return, at which `splitlines` would also split.
-        lines = itertools.chain.from_iterable(block.splitlines(True) for block in self.value.row_blocks())
-        return array("q", itertools.accumulate(map(len, lines), initial=len(self.value.header)))
+    def _stretches(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:
+        """Each piece that has any of these rows, and which of its lines they are."""
+        index, stop = bisect.bisect_right(self._starts, start) - 1, min(stop, len(self))
+        while start < stop:
+            first, end = self._starts[index], min(stop, self._starts[index + 1])
+            yield index, slice(start - first, end - first)
+            index, start = index + 1, end
+
+    def _lines_in(self, index: int) -> list[bytes]:
+        known, lines = self._last_split
+        if known != index:
+            lines = io.BytesIO(self._pieces[index].read()).readlines()
+            self._last_split = index, lines
+        return lines
 
 
 def unread(value: Value) -> Table:
     """A table value as a `Table` that holds none of its rows, and whose rows cannot be changed."""
     header = json.loads(value.header)
     return Table(header["columns"], cast(list[list[Any]], StoredRows(value)), header["types"])
+
+
+def spliced(old: StoredRows, parts: Iterable[range | bytes]) -> Value:
+    """A table with the old one's columns, from stretches of its rows and from new lines."""
+
+    def blocks() -> Iterator[Block]:
+        yield old.value.header
+        for part in joined(parts):
+            yield from old.blocks(part.start, part.stop) if isinstance(part, range) else [part]
+
+    return Value.table(blocks())
+
+
+def joined(parts: Iterable[range | bytes]) -> Iterator[range | bytes]:
+    """The same parts, with one range for any that go on from each other."""
+    start = stop = 0
+    for part in parts:
+        if isinstance(part, range) and part.start == stop:
+            stop = part.stop
+            continue
+        if start < stop:
+            yield range(start, stop)
+        if isinstance(part, range):
+            start, stop = part.start, part.stop
+        else:
+            start = stop
+            yield part
+    if start < stop:
+        yield range(start, stop)

@@ -1,6 +1,5 @@
 """Content-addressed values: text, JSON or a table, and never a pickle."""
 
-import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from lineage_dagster.errors import DataError
-from lineage_dagster.files.spool import Spool
+from lineage_dagster.files.spool import Block, Piece, Spool, bytes_of
 from lineage_dagster.files.text import GIGABYTE, MEGABYTE
 from lineage_dagster.spec.hashing import digest_blocks, digest_bytes, ordered_json
 from lineage_dagster.spec.values.cutting import CUT_FROM_BYTES, cut
@@ -38,17 +37,14 @@ class Value:
         return cls(kind, data, digest_bytes(kind, data))
 
     @classmethod
-    def table(cls, blocks: Iterable[bytes]) -> "Value":
+    def table(cls, blocks: Iterable[Block]) -> "Value":
         """A table from its lines, some at a time. They are never all in memory."""
-        waiting, first = iter(blocks), bytearray()
-        while len(first) < CUT_FROM_BYTES:
-            if (block := next(waiting, None)) is None:
-                return cls.from_bytes("table", bytes(first))
-            first += block
         pieces = Spool()
-        for piece in cut(itertools.chain([bytes(first)], waiting), b"\n"):
-            _check_size("table", pieces.size + len(piece))
+        for piece in cut(blocks, b"\n"):
             pieces.append(piece)
+            _check_size("table", pieces.size)
+        if pieces.size < CUT_FROM_BYTES:
+            return cls.from_bytes("table", pieces.read())
         return cls("table", pieces, digest_blocks("table", pieces))
 
     @classmethod
@@ -73,22 +69,19 @@ class Value:
 
     @property
     def data(self) -> bytes:
-        return self.read()
+        return self.body if isinstance(self.body, bytes) else self.body.read()
 
     @property
     def size(self) -> int:
         return len(self.body) if isinstance(self.body, bytes) else self.body.size
 
-    def read(self, start: int = 0, stop: int | None = None) -> bytes:
-        return self.body[start:stop] if isinstance(self.body, bytes) else self.body.read(start, stop)
-
-    def pieces(self) -> list[bytes] | Spool:
+    def pieces(self) -> list[Piece]:
         """As the store and bundles hold it."""
         if isinstance(self.body, Spool):
-            return self.body
+            return self.body.pieces
         if len(self.body) < CUT_FROM_BYTES or self.kind not in _CUT_AFTER:
-            return [self.body]
-        return list(cut([self.body], _CUT_AFTER[self.kind]))
+            return [Piece(self.body)]
+        return [Piece(bytes_of(part)) for part in cut([self.body], _CUT_AFTER[self.kind])]
 
     def holds(self, text: bytes) -> bool:
         """Whether one of its lines has this in it."""
@@ -99,12 +92,12 @@ class Value:
     @property
     def header(self) -> bytes:
         """A table's first line."""
-        first = self.body if isinstance(self.body, bytes) else self.body[0]
+        first = self.body if isinstance(self.body, bytes) else self.body.pieces[0].read()
         return first[: first.index(b"\n") + 1]
 
     @property
     def row_count(self) -> int:
-        return sum(block.count(b"\n") for block in self.row_blocks())
+        return sum(piece.lines for piece in self.pieces()) - 1
 
     def row_blocks(self) -> Iterator[bytes]:
         """A table's other lines, some at a time."""

@@ -14,7 +14,6 @@ from lineage_dagster.errors import StoreError, UsageError
 from lineage_dagster.files.text import has_conflict_markers, write_atomically
 from lineage_dagster.spec.hashing import canonical_json, digest, ordered_json, short
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store import pieces
 from lineage_dagster.store.reachability import Checked
 from lineage_dagster.store.records import Record, Version
 
@@ -163,10 +162,8 @@ def _files_of(bundle: Bundle) -> dict[str, bytes]:
 def _in_files(value: Value, files: dict[str, bytes]) -> dict[str, Any]:
     """Add a value to the files. A large one goes in pieces, so that a small change makes a small diff."""
     cut, suffix = value.pieces(), _SUFFIXES[value.kind]
-    names = [
-        f"results/{pieces.name_of(piece) if len(cut) > 1 else value.digest[:24]}{suffix}" for piece in cut
-    ]
-    files.update(zip(names, cut, strict=True))
+    names = [f"results/{piece.name if len(cut) > 1 else value.digest[:24]}{suffix}" for piece in cut]
+    files.update(zip(names, (piece.read() for piece in cut), strict=True))
     return {"files": names} if len(cut) > 1 else {"file": names[0]}
 
 

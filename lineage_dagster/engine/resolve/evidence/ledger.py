@@ -1,5 +1,6 @@
 """The model's facts that stand, with the passages that it has been asked about. A version stores them."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -69,8 +70,8 @@ class Facts:
     """The line of the stored ledger that it was read from. A changed copy has none."""
 
     @classmethod
-    def from_row(cls, row: list[Any], line: bytes) -> Self:
-        document, origin, digest, asked, contract, seen, calls, facts = row
+    def from_line(cls, line: bytes) -> Self:
+        document, origin, digest, asked, contract, seen, calls, facts = json.loads(line)
         trails = {
             name: Trail(
                 [Entry(*entry) for entry in entries],
@@ -123,5 +124,5 @@ def ledger_of(content: Content, version: PastVersion | None) -> Ledger:
     value = content.find_value(entry.basis) if entry else None
     if value is None:
         return {}
-    rows = zip(value.plain().rows, lines_of(value.data)[1:], strict=True)
-    return {row[0]: Facts.from_row(row, line) for row, line in rows}
+    lines = (line for block in value.row_blocks() for line in lines_of(block))
+    return {facts.document: facts for facts in map(Facts.from_line, lines)}

@@ -61,8 +61,8 @@ class Mentions:
             bracket for bracket in brackets_in(prompt) if any(map(self.is_id, bracket.ids(self.is_id)))
         ]
         tokens = _TOKEN.finditer(blanked(prompt, (bracket[:2] for bracket in bracketed)))
-        bare = (Bracket(*token.span(), token[0]) for token in tokens if not token[0].isdigit())
-        return sorted([*bracketed, *(token for token in bare if self.is_id(token.label))])
+        bare = (token for token in tokens if self.is_id(token[0]) and not token[0].isdigit())
+        return sorted([*bracketed, *(Bracket(*token.span(), token[0]) for token in bare)])
 
     def _said(self, prompt: str) -> Iterator[tuple[str, list[str]]]:
         """Each sentence, with the rows that it may be about."""

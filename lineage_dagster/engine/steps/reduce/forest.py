@@ -64,7 +64,7 @@ class Forest:
         id_columns, now = self._step.reduction.id_columns, self.table.table
         if same := self.same_rows(earlier):
             parsed = dict(zip(same.positions, now.rows, strict=True))
-            rows = [parsed.get(position) or same.before[position] for position in range(same.count_before)]
+            rows = [parsed.get(position) or same.before[position] for position in range(len(same.before))]
             table = KeyedTable(replace(now, rows=rows), id_columns, links[0].asset)
         else:
             table = KeyedTable.of_input(Input(links, self._session.store.content.value), id_columns)
