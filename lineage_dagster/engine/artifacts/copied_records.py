@@ -9,6 +9,8 @@ from lineage_dagster.files.spool import Block, Spool
 from lineage_dagster.spec.values.stored_rows import joined
 from lineage_dagster.spec.values.value import Value
 
+_ALL_BUT_QUOTES_AND_LINE_ENDS = bytes(byte for byte in range(256) if byte not in b'"\n')
+
 
 def working_blocks_after(table: Value, earlier: Value, file: Spool) -> Iterator[Block]:
     """As `working_blocks`. `file` shows the earlier table exactly, in pieces of whole lines."""
@@ -46,7 +48,8 @@ class _Records:
         start, is_quoted = 0, False
         for block in file:
             self._starts.append((start, is_quoted))
-            between_quotes = block.split(b'"')
+            marks = block.translate(None, _ALL_BUT_QUOTES_AND_LINE_ENDS).replace(b'""', b"")
+            between_quotes = marks.split(b'"')
             self.count += b"".join(between_quotes[is_quoted::2]).count(b"\n")
             self._counts.append(self.count)
             start += len(block)
