@@ -19,9 +19,10 @@ from lineage_dagster.store.records import Entry, Record, Version, trail_entries
 R = TypeVar("R", bound=Record)
 
 _TABLES_AT_HAND = 6
-_BLANKED = sa.select(schema.values.c.digest).where(
-    schema.values.c.digest.in_(sa.bindparam("digests", expanding=True)), schema.values.c.data.is_(None)
-)
+_DIGESTS = sa.bindparam("digests", type_=sa.String, expanding=True)
+_VALUES = schema.values.select().where(schema.values.c.digest.in_(_DIGESTS))
+_RECORDS = schema.records.select().where(schema.records.c.digest.in_(_DIGESTS))
+_BLANKED = _VALUES.with_only_columns(schema.values.c.digest).where(schema.values.c.data.is_(None))
 
 
 class Content:
@@ -64,8 +65,7 @@ class Content:
         values = {}
         with self._database.reading() as connection:
             for batch in batches(list(digests)):
-                query = schema.values.select().where(schema.values.c.digest.in_(batch))
-                for digest, kind, compressed, data in connection.execute(query).all():
+                for digest, kind, compressed, data in connection.execute(_VALUES, {"digests": batch}).all():
                     if data is None:
                         continue
                     if kind == "table" and compressed and pieces.is_list(data):
@@ -97,8 +97,7 @@ class Content:
         records = {}
         with self._database.reading() as connection:
             for batch in batches(list(digests)):
-                query = schema.records.select().where(schema.records.c.digest.in_(batch))
-                for digest, stored_kind, body in connection.execute(query):
+                for digest, stored_kind, body in connection.execute(_RECORDS, {"digests": batch}):
                     record = parsed_row(digest, stored_kind, body)
                     if isinstance(record, kind):
                         records[digest] = record

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -111,14 +112,16 @@ class Versions:
         return heads[0] if heads else None
 
     def _pointed_at(self, connection: sa.Connection, pointers: sa.Table, **columns: str) -> list[Version]:
-        records = schema.records
-        query = (
-            sa.select(records.c.digest, records.c.body)
-            .join(pointers, pointers.c.record == records.c.digest)
-            .where(pointers.c.namespace == self._namespace)
-            .where(*(pointers.c[name] == value for name, value in columns.items()))
-        )
-        return [
-            self._last_heads.get(digest) or parsed(Version, digest, body)
-            for digest, body in connection.execute(query)
-        ]
+        rows = connection.execute(_query(pointers, *columns), {"namespace": self._namespace, **columns})
+        return [self._last_heads.get(digest) or parsed(Version, digest, body) for digest, body in rows]
+
+
+@cache
+def _query(pointers: sa.Table, *columns: str) -> sa.Executable:
+    """For the records that a table points at. Building it takes longer than running it."""
+    records = schema.records.c
+    return (
+        sa.select(records.digest, records.body)
+        .join(pointers, pointers.c.record == records.digest)
+        .where(*(pointers.c[name] == sa.bindparam(name) for name in ("namespace", *columns)))
+    )
