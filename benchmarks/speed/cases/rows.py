@@ -28,8 +28,8 @@ _filling_cocoindex = threading.Lock()
 
 def new(bench: Bench) -> list[Finding]:
     sizes = bench.sizes
-    ours, aiohttp = _first_runs(bench, [_RUN, BARE_AIOHTTP], times=sizes.fewest_repeats)
-    default, *peers = _first_runs(bench, [BARE_DEFAULT, *ROW_PEERS])
+    ours, aiohttp, default = _first_runs(bench, [_RUN, BARE_AIOHTTP, BARE_DEFAULT], sizes.fewest_repeats)
+    peers = _first_runs(bench, list(ROW_PEERS))
     durable = [run for peer, run in zip(ROW_PEERS, peers, strict=True) if peer.keeps_rows_through_a_kill]
     return [
         Finding(
