@@ -139,7 +139,8 @@ def launch_chromium():
 
 @pytest.fixture
 def browser(launch_chromium):
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    quickest_first = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, quickest_first)), None)
     if path is None:
         pytest.skip("Chromium is not installed: no chromium on PATH")
     launched = launch_chromium(path)
