@@ -20,7 +20,7 @@ import lineage_dagster as ld
 from lineage_dagster.errors import DataError, DefinitionError
 from lineage_dagster.files import patterns
 from lineage_dagster.files.tables import TableOptions, columns, read_table
-from lineage_dagster.spec.values.table import Table
+from lineage_dagster.spec.values.value import Value
 
 pytestmark = pytest.mark.quick
 
@@ -32,7 +32,7 @@ ROWS = [["id", "full name", "score"], ["007", "Núñez, José", "1.10"], ["008",
 
 def read(path, **options):
     names, columns = read_table(path, TableOptions(**options))
-    Table.from_columns(names, columns).to_bytes()  # whatever is read can be stored
+    Value.of_columns(names, columns)  # whatever is read can be stored
     return dict(zip(names, columns, strict=True))
 
 

@@ -21,7 +21,6 @@ from lineage_dagster.engine.artifacts.exporting import file_content
 from lineage_dagster.engine.artifacts.reading import whole_table
 from lineage_dagster.errors import DataError
 from lineage_dagster.spec.values.frame_classes import as_frame
-from lineage_dagster.spec.values.table import Table
 from lineage_dagster.spec.values.value import Value
 from tests.support.tickets import calls_of, redefine
 
@@ -125,7 +124,7 @@ def test_each_library_gives_the_same_cells_and_keeps_a_list_of_dates():
         assert Value.of(frame).plain().rows == [[1, "1.50", ["2024-02-29"], "YQ=="], [2, None, [], None]]
         assert stored(frame, pa.Table).to_pydict() == data
         assert list(stored(frame, pd.DataFrame)["days"]) == data["days"]
-    assert Table.from_columns(["days"], [data["days"]]).to_arrow().to_pydict() == {"days": data["days"]}
+    assert Value.of_columns(["days"], [data["days"]]).plain().to_arrow().to_pydict() == {"days": data["days"]}
 
 
 def test_a_parquet_file_of_nested_columns_opens_in_pandas(warehouse):
@@ -143,7 +142,7 @@ def test_a_uuid_is_readable_in_each_library():
 
 def test_columns_with_no_stored_type_get_one():
     columns = {"error": [None, None], "empty": [[], []], "big": [2**70, 1], "mixed": [1, "a"], "n": [1, 0.5]}
-    arrow = Table.from_columns(list(columns), list(columns.values())).to_arrow()
+    arrow = Value.of_columns(list(columns), list(columns.values())).plain().to_arrow()
     assert arrow.schema.types == [
         pa.string(),
         pa.list_(pa.string()),

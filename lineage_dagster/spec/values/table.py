@@ -34,11 +34,6 @@ class Table:
     """The type of each column whose cells stand for something else, such as dates."""
 
     @classmethod
-    def from_columns(cls, names: list[str], columns: list[list[Any]]) -> "Table":
-        plain, types = plain_columns(names, columns)
-        return cls(names, [list(row) for row in zip(*plain, strict=True)], types)
-
-    @classmethod
     def from_records(cls, records: list[dict[str, Any]]) -> "Table":
         names = list({name: None for record in records for name in record})
         return cls(names, [[record.get(name) for name in names] for record in records])
