@@ -56,11 +56,11 @@ class Piece:
         self._name = self._name or hashlib.sha256(self.read()).digest()[:NAME_BYTES].hex()
         return self._name
 
-    def read(self) -> bytes:
+    def read(self, start: int = 0, stop: int | None = None) -> bytes:
         if isinstance(self._place, bytes):
-            return self._place
-        file, start = self._place
-        return file.read(start, self.size)
+            return self._place[start:stop]
+        file, offset = self._place
+        return file.read(offset + start, (self.size if stop is None else stop) - start)
 
 
 Block = bytes | Piece
@@ -114,8 +114,8 @@ class Spool:
             piece, offset = self.pieces[index], self._bounds[index]
             if offset >= stop:
                 break
-            is_whole = start <= offset and offset + piece.size <= stop
-            yield piece if is_whole else piece.read()[max(start - offset, 0) : stop - offset]
+            since, until = max(start - offset, 0), min(stop - offset, piece.size)
+            yield piece if until - since == piece.size else piece.read(since, until)
 
     def _new_piece(self, data: bytes, name: str) -> Piece:
         self._own_size += len(data)

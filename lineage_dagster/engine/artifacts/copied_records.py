@@ -1,8 +1,9 @@
 """A table's CSV file, in which each piece that the last file already shows is copied from there."""
 
 import bisect
+from array import array
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lineage_dagster.engine.artifacts.writing import working_blocks, working_csv
 from lineage_dagster.files.spool import Block, Spool
@@ -44,7 +45,8 @@ class _Records:
         """For each of the file's pieces, how many records have ended by its end."""
         self._starts: list[tuple[int, bool]] = []
         """For each piece, where it starts, and whether that is between quotes."""
-        self._last_ends = (-1, list[int]())
+        self._ends: dict[int, Sequence[int]] = {}
+        """Where the records end, in each piece that has been looked into."""
         start, is_quoted = 0, False
         for block in file:
             self._starts.append((start, is_quoted))
@@ -59,10 +61,10 @@ class _Records:
         if record == 0:
             return len(BOM_UTF8) if self._file.read(0, len(BOM_UTF8)) == BOM_UTF8 else 0
         index = bisect.bisect_left(self._counts, record)
-        if self._last_ends[0] != index:
-            self._last_ends = index, list(self._ends_in(index))
+        if index not in self._ends:
+            self._ends[index] = array("q", self._ends_in(index))
         ended_later = self._counts[index] - record
-        return self._last_ends[1][-1 - ended_later]
+        return self._ends[index][-1 - ended_later]
 
     def _ends_in(self, index: int) -> Iterator[int]:
         place, is_quoted = self._starts[index]

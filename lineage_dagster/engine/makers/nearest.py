@@ -193,7 +193,7 @@ class NearestMaker(Maker[NearestStep]):
                     f"whole row of {self._among.name}. Lower k=, give that table fewer or shorter columns, "
                     f"or split {over.name} into partitions."
                 )
-        return Value.from_bytes("table", b"".join(lines))
+        return Value.table(lines)
 
     def _report(self, done: int, total: int) -> None:
         if time.monotonic() - self._reported >= SECONDS_BETWEEN_REPORTS:

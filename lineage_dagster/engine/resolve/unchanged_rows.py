@@ -211,7 +211,7 @@ class _Search:
             entries = list(own)
             is_taken = False
             if (position := self._positions.get(row)) is not None:
-                given = likely.get(position) or inputs.lines(position, position + 1)[0]
+                given = likely.get(position) or inputs.line(position)
                 is_taken = self._take(line, given, position, entries)
                 self._position = position + 1
             if not is_taken:

@@ -35,15 +35,18 @@ class KeyedTable:
         """For each row that is an item of a list, the row that was asked."""
         ids: list[str] = []
         if isinstance(table.rows, StoredRows) and self.id_indexes == [0]:
-            for cells in table.rows.first_cells():
-                ids += _as_ids(cells)
+            for firsts in table.rows.first_cells():
+                ids += _as_ids(firsts)
         else:
             waiting = iter(table.rows)
             while some := list(itertools.islice(waiting, _ROWS_AT_ONCE)):
+                if len(names) > 1:  # then an empty cell does not make an empty id
+                    for position, cells in enumerate(some, len(ids)):
+                        self._refuse_empty_id(position, cells)
                 ids += self.ids_of(some)
-        if len(names) > 1 or not all(ids):
-            for position, cells in enumerate(table.rows):
-                self._refuse_empty_id(position, cells)
+        if not all(ids):
+            position = ids.index("")
+            self._refuse_empty_id(position, table.rows[position])
         self.positions = dict(zip(ids, itertools.count()))
         """Each row's position by its id, in the table's order."""
         if len(self.positions) < len(ids):

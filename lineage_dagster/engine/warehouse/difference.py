@@ -103,8 +103,7 @@ def columns_of(wanted: Mapping[str, Value]) -> list[str]:
 
 
 def _table(whole: StoredRows, positions: list[int]) -> Table:
-    lines = [line for position in positions for line in whole.lines(position, position + 1)]
-    return Table.from_lines(whole.value.header, [b"".join(lines)])
+    return Table.from_lines(whole.value.header, [b"".join(map(whole.line, positions))])
 
 
 def _header(value: Value) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
@@ -22,6 +23,8 @@ class StoredRows(Sequence[list[Any]]):
         self._starts = list(itertools.accumulate((piece.lines for piece in self._pieces), initial=-1))
         """The position of each piece's first line, and then the number of rows. The header is at -1."""
         self._last_split = (-1, list[bytes]())
+        self._bounds: dict[int, Sequence[int]] = {}
+        """Where the lines start, in each piece of which only a part has been asked for."""
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -30,8 +33,7 @@ class StoredRows(Sequence[list[Any]]):
         picked = range(len(self))[position]
         if isinstance(picked, range):
             return list(map(self.__getitem__, picked))
-        index = bisect.bisect_right(self._starts, picked) - 1
-        return json.loads(self._lines_in(index)[picked - self._starts[index]])
+        return json.loads(self.line(picked))
 
     def __iter__(self) -> Iterator[list[Any]]:
         return itertools.chain.from_iterable(map(rows_of, self.value.row_blocks()))
@@ -42,8 +44,13 @@ class StoredRows(Sequence[list[Any]]):
             texts = _FIRST_TEXT.findall(f"\n{block.decode()}")
             yield texts if len(texts) == block.count(b"\n") else [cells[0] for cells in rows_of(block)]
 
+    def line(self, position: int) -> bytes:
+        index = bisect.bisect_right(self._starts, position) - 1
+        within = position - self._starts[index]
+        return self._part_of(index, slice(within, within + 1))
+
     def lines(self, start: int, stop: int) -> list[bytes]:
-        """The lines of these rows, as far as there are any."""
+        """The lines of these rows, as far as there are any. It is for going through the table in order."""
         lines = []
         for index, within in self._stretches(start, stop):
             lines += self._lines_in(index)[within]
@@ -55,7 +62,7 @@ class StoredRows(Sequence[list[Any]]):
             piece = self._pieces[index]
             was_cut_there = index < len(self._pieces) - 1  # the last one only ends where the table does
             is_whole = within == slice(0, piece.lines) and was_cut_there
-            yield piece if is_whole else b"".join(self._lines_in(index)[within])
+            yield piece if is_whole else self._part_of(index, within)
 
     def _stretches(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:
         """Each piece that has any of these rows, and which of its lines they are."""
@@ -64,6 +71,12 @@ class StoredRows(Sequence[list[Any]]):
             first, end = self._starts[index], min(stop, self._starts[index + 1])
             yield index, slice(start - first, end - first)
             index, start = index + 1, end
+
+    def _part_of(self, index: int, lines: slice) -> bytes:
+        if index not in self._bounds:
+            self._bounds[index] = array("q", itertools.accumulate(map(len, self._lines_in(index)), initial=0))
+        bounds = self._bounds[index]
+        return self._pieces[index].read(bounds[lines.start], bounds[lines.stop])
 
     def _lines_in(self, index: int) -> list[bytes]:
         known, lines = self._last_split
