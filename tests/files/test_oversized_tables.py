@@ -94,3 +94,15 @@ def test_a_parquet_file_is_measured_before_a_repeated_value_is_spelled_out(tmp_p
     monkeypatch.setattr(parquet, "_cells", None)
     with pytest.raises(DataError, match="over the limit of 250 MB of content"):
         read_table(path, TableOptions())
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_a_parquet_file_is_read_and_measured_in_any_encoding(tmp_path, monkeypatch, encoding):
+    path, texts = tmp_path / "t.parquet", [f"{'x' * 1000} {n}" for n in range(300)]
+    table = pa.table({"text": texts, "kind": ["a"] * 300})
+    pq.write_table(table, path, use_dictionary=["kind"], column_encoding={"text": encoding})
+    assert read_table(path, TableOptions())[1] == [texts, ["a"] * 300]
+    monkeypatch.setattr(columns, "MEGABYTE", 1000)
+    monkeypatch.setattr(columns, "MAX_BYTES", 250_000)
+    with pytest.raises(DataError, match="over the limit of 250 MB of content"):
+        read_table(path, TableOptions())

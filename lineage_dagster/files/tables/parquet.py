@@ -1,6 +1,8 @@
 """Parquet, whose cells keep the types that the file gives them."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from lineage_dagster.files.text import read_bytes
 _ROWS_AT_ONCE = 256
 _ROWS_MEASURED = 8192
 _BYTES_OF_A_VALUE = 4
+_WITH_NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow reads these only as plain text
 
 
 def read_parquet(path: Path) -> Columns:
@@ -29,12 +32,8 @@ def read_parquet(path: Path) -> Columns:
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         names = column_names(file.schema_arrow.names, str(path))
-        check_size(path, rows=file.metadata.num_rows, columns=len(names), size=_least_size(file.metadata))
-        # A file holds a repeated text once, so its real size is added up before any text is spelled out.
-        leaves = [file.schema.column(index).path for index in range(len(file.schema))]
-        compact, size = pq.ParquetFile(pa.BufferReader(data), read_dictionary=leaves), 0
-        for batch in compact.iter_batches(_ROWS_MEASURED):
-            size += sum(map(_real_size, batch.columns))
+        check_size(path, rows=file.metadata.num_rows, columns=len(names))
+        for size in _sizes(data, file.metadata):
             check_size(path, size=size)
         columns: list[list[Any]] = [[] for _ in names]
         for batch in file.iter_batches(_ROWS_AT_ONCE):
@@ -47,11 +46,22 @@ def read_parquet(path: Path) -> Columns:
     return Columns(str(path), names, columns, lambda row: f"row {row + 1}")
 
 
-def _least_size(metadata: Any) -> int:
-    """From what the file states of itself, where a run of equal values takes next to nothing."""
+def _sizes(data: bytes, metadata: Any) -> Iterator[int]:
+    """Ever closer figures for the size of the cells. A repeated text is counted, and not spelled out."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
-    values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
-    return int(max(_BYTES_OF_A_VALUE * values, sum(group.total_byte_size for group in groups)))
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    yield sum(group.total_byte_size for group in groups)
+    yield sum(_BYTES_OF_A_VALUE * chunk.num_values for chunk in chunks)
+    spelled_out = {
+        chunk.path_in_schema for chunk in chunks if _WITH_NO_DICTIONARY.intersection(chunk.encodings)
+    }
+    others = {chunk.path_in_schema for chunk in chunks} - spelled_out
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=sorted(others))
+    batches = file.iter_batches(_ROWS_AT_ONCE if spelled_out else _ROWS_MEASURED)
+    yield from itertools.accumulate(sum(map(_real_size, batch.columns)) for batch in batches)
 
 
 def _real_size(array: Any) -> int:
