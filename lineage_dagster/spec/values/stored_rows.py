@@ -7,9 +7,10 @@ import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, cast
 
-from lineage_dagster.files.spool import Block
+from lineage_dagster.files.spool import Block, Piece
 from lineage_dagster.spec.values.table import Table, rows_of
 from lineage_dagster.spec.values.value import Value
 
@@ -19,9 +20,6 @@ _FIRST_TEXT = re.compile(r'\n\["([^"\\]*)"')
 class StoredRows(Sequence[list[Any]]):
     def __init__(self, value: Value) -> None:
         self.value = value
-        self._pieces = value.pieces()
-        self._starts = list(itertools.accumulate((piece.lines for piece in self._pieces), initial=-1))
-        """The position of each piece's first line, and then the number of rows. The header is at -1."""
         self._last_split = (-1, list[bytes]())
         self._bounds: dict[int, Sequence[int]] = {}
         """Where the lines start, in each piece of which only a part has been asked for."""
@@ -63,6 +61,15 @@ class StoredRows(Sequence[list[Any]]):
             was_cut_there = index < len(self._pieces) - 1  # the last one only ends where the table does
             is_whole = within == slice(0, piece.lines) and was_cut_there
             yield piece if is_whole else self._part_of(index, within)
+
+    @cached_property
+    def _pieces(self) -> list[Piece]:
+        return self.value.pieces()
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The position of each piece's first line, and then the number of rows. The header is at -1."""
+        return list(itertools.accumulate((piece.lines for piece in self._pieces), initial=-1))
 
     def _stretches(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:
         """Each piece that has any of these rows, and which of its lines they are."""
