@@ -54,7 +54,7 @@ def check_plan_against_a_run(project, server, is_forced):
     return [report.address for report in reports if report.status == "failed"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", len(KINDS)))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 8))))
 def test_what_a_plan_calls_current_is_what_a_forced_run_publishes(work, server, seed):
     server.respond, rng = respond, random.Random(seed)
     drawn = RandomProject(rng, KINDS[seed % len(KINDS)])
