@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 
 import openpyxl
 import pyarrow as pa
@@ -105,4 +107,42 @@ def test_a_parquet_file_is_read_and_measured_in_any_encoding(tmp_path, monkeypat
     monkeypatch.setattr(columns, "MEGABYTE", 1000)
     monkeypatch.setattr(columns, "MAX_BYTES", 250_000)
     with pytest.raises(DataError, match="over the limit of 250 MB of content"):
+        read_table(path, TableOptions())
+
+
+PEAK_OF_A_REFUSAL = """
+import pathlib, sys, pyarrow
+from lineage_dagster.errors import DataError
+from lineage_dagster.files.tables.parquet import read_parquet
+try:
+    read_parquet(pathlib.Path(sys.argv[1]))
+except DataError as error:
+    print(error, pyarrow.default_memory_pool().max_memory() // 2**20, sep="\\n")
+"""
+
+
+@pytest.mark.parametrize(
+    ("count", "length", "encoding", "limit"),
+    [
+        (300, 2_000_000, "DELTA_BYTE_ARRAY", "100 MB of content"),
+        (1, 90_000_000, "DELTA_BYTE_ARRAY", "16 MB"),
+        (1, 90_000_000, None, "16 MB"),
+    ],
+)
+def test_a_parquet_file_is_refused_in_little_memory(tmp_path, count, length, encoding, limit):
+    path = tmp_path / "t.parquet"
+    table = pa.table({"text": pa.chunked_array([["short"], *[pa.array(["x" * length])] * count])})
+    options = {"use_dictionary": False, "column_encoding": encoding} if encoding else {}
+    pq.write_table(table, path, data_page_size=2**30, **options)
+    printed = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_REFUSAL, path], text=True)
+    refusal, megabytes = printed.splitlines()
+    assert f"over the limit of {limit}" in refusal
+    assert int(megabytes) < 280  # a run holds about 210 MB besides
+
+
+@pytest.mark.parametrize("nest", [lambda text: [text], lambda text: {"a.b": text}], ids=["list", "struct"])
+def test_a_text_inside_a_parquet_cell_has_the_limit_too(tmp_path, nest):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"notes.first": [nest("x" * (MAX_CELL_BYTES + 1))]}), path)
+    with pytest.raises(DataError, match=r"column 'notes\.first': a cell is over the limit of 16 MB"):
         read_table(path, TableOptions())

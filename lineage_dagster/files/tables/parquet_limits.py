@@ -1,0 +1,75 @@
+"""Measures a Parquet file before it is read, as a small one can stand for gigabytes of repeated text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lineage_dagster.files.tables.columns import MAX_BYTES, MAX_CELL_BYTES, check_size, too_long
+
+_BYTES_OF_A_VALUE = 4
+_ROWS_AT_ONCE = 8192
+_MOST_BATCHES = 50_000  # they take about a second
+_WITH_NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow reads these only as plain text
+
+
+def check_content(path: Path, data: bytes, metadata: Any) -> None:
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    check_size(path, size=sum(group.total_byte_size for group in groups))
+    check_size(path, size=sum(_BYTES_OF_A_VALUE * chunk.num_values for chunk in chunks))
+    size = 0
+    for batch in _batches(data, chunks, metadata.num_rows):
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            for values in _leaves(column):
+                size += _size(values, f"{path}, column {name!r}")
+        check_size(path, size=size)
+
+
+def _batches(data: bytes, chunks: list[Any], rows: int) -> Iterator[Any]:
+    """A text that is repeated stays in its dictionary. The other columns come a few rows at a time."""
+    plain = {chunk.path_in_schema for chunk in chunks if _is_read_plain(chunk, rows)}
+    others = sorted({chunk.path_in_schema for chunk in chunks} - plain)
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=others)
+    if others:
+        yield from file.iter_batches(_ROWS_AT_ONCE, columns=others, use_threads=False)
+    if plain:
+        longest_row = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema in plain)
+        few = max(MAX_BYTES // longest_row, rows // _MOST_BATCHES, 1)
+        yield from file.iter_batches(min(few, _ROWS_AT_ONCE), columns=sorted(plain), use_threads=False)
+
+
+def _is_read_plain(chunk: Any, rows: int) -> bool:
+    if _WITH_NO_DICTIONARY.intersection(chunk.encodings):
+        return True
+    # A dictionary would be one more copy of a cell that may be too long.
+    is_nested = "." in chunk.path_in_schema
+    is_long = chunk.total_uncompressed_size > MAX_CELL_BYTES
+    return bool(is_long and not is_nested and rows <= _MOST_BATCHES)
+
+
+def _leaves(array: Any) -> Iterator[Any]:
+    if pa.types.is_struct(array.type):
+        for field in array.flatten():
+            yield from _leaves(field)
+    elif pa.types.is_nested(array.type):
+        yield from _leaves(array.values)
+    else:
+        yield array
+
+
+def _size(values: Any, where: str) -> int:
+    """With each repeated text counted as often as it stands."""
+    if pa.types.is_dictionary(values.type):
+        lengths = pc.binary_length(values.dictionary).take(values.indices)
+        size = _BYTES_OF_A_VALUE * len(values) + pc.sum(lengths, min_count=0).as_py()
+    elif (size := values.nbytes) > MAX_CELL_BYTES and values.type in (pa.string(), pa.large_string()):
+        lengths = pc.binary_length(values)
+    else:
+        return int(size)
+    if (pc.max(lengths).as_py() or 0) > MAX_CELL_BYTES:
+        raise too_long(f"{where}: a cell")
+    return int(size)
