@@ -102,8 +102,9 @@ class NearestMaker(Maker[NearestStep]):
         if self._standing:
             value = self._standing.other_rows
             table = KeyedTable(value.plain(), self.step.id_columns, name)
-        data = value.data if value.kind == "table" else table.table.to_bytes()
-        return Side(name, table, data, self.step.templates[0], given.added_by)
+        if value.kind != "table":
+            value = Value.from_bytes("table", table.table.to_bytes())
+        return Side(name, table, value, self.step.templates[0], given.added_by)
 
     @cached_property
     def _among(self) -> Side:
@@ -117,7 +118,7 @@ class NearestMaker(Maker[NearestStep]):
             table = KeyedTable(value.plain(), self.step.among_id_columns, name)
         except DataError as error:
             raise DataError(str(error).replace(" id_column", " among_id_column")) from None
-        return Side(name, table, value.data, self.step.templates[1], given.added_by)
+        return Side(name, table, value, self.step.templates[1], given.added_by)
 
     @cached_property
     def _candidates(self) -> dict[str, str]:
@@ -139,7 +140,7 @@ class NearestMaker(Maker[NearestStep]):
             )
             if side.empty_rows
         ]
-        if self._over.lines and not self._among.lines:
+        if self._over.rows and not self._among.rows:
             notes.append(f"{self._among.name} has no rows, so no row of {self.address} has matches.")
         return notes
 
@@ -168,8 +169,8 @@ class NearestMaker(Maker[NearestStep]):
             return None
         used = {entry.record for entry in self.content.trail(head)}
         embedded_anew = self._meanings.texts_beyond(used) if self._meanings else set()
-        queries = self._over.since(over.data, self.step.id_columns, embedded_anew)
-        candidates = self._among.since(among.data, self.step.among_id_columns, embedded_anew)
+        queries = self._over.since(over, self.step.id_columns, embedded_anew)
+        candidates = self._among.since(among, self.step.among_id_columns, embedded_anew)
         lists = {row: list(matches) for row, matches in published_matches(self.content, head)}
         return Earlier(lists, queries.new, candidates.new, list(candidates.gone.values()))
 
@@ -184,9 +185,9 @@ class NearestMaker(Maker[NearestStep]):
         columns = over.table.table.columns or self.step.id_columns
         lines = [table_bytes([*columns, self.step.column], [], over.table.table.types)]
         size = 0
-        for row, line in zip(over.table.positions, over.lines, strict=True):
+        for row, line in zip(over.table.positions, over.rows.lines(0, len(over.rows)), strict=True):
             own = b",".join([matches[position] for position in found.get(row, ()) if position != NONE])
-            lines.append(b"%s,[%s]]\n" % (line[:-1], own))
+            lines.append(b"%s,[%s]]\n" % (line.removesuffix(b"]\n"), own))
             if (size := size + len(lines[-1])) > MAX_VALUE_BYTES:
                 raise DataError(
                     f"{self.address} would be over {MAX_VALUE_BYTES // MEGABYTE} MB, as each match holds a "

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 from lineage_dagster.engine.nearest.letters import has_letters
 from lineage_dagster.engine.tables.keyed_table import KeyedTable
 from lineage_dagster.engine.tables.no_answer import EmptyOutputs
+from lineage_dagster.engine.tables.same_rows import SameRows
 from lineage_dagster.errors import DataError
 from lineage_dagster.spec.steps.map import ROW, MapStep
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.templates.template import Template
-from lineage_dagster.spec.values.table import Table, from_lines, lines_of
+from lineage_dagster.spec.values.stored_rows import StoredRows, spliced
+from lineage_dagster.spec.values.value import Value
 
 _MOST_CHARACTERS_OF_A_CELL = 1_000_000
 
@@ -25,10 +27,10 @@ class Difference(NamedTuple):
 
 class Side:
     def __init__(
-        self, name: str, table: KeyedTable, data: bytes, template: Template, added_by: Sequence[MapStep]
+        self, name: str, table: KeyedTable, value: Value, template: Template, added_by: Sequence[MapStep]
     ) -> None:
         self.name, self.table, self._template, self._added_by = name, table, template, added_by
-        self._header, *self.lines = lines_of(data)
+        self.rows = StoredRows(value)
 
     @cached_property
     def texts(self) -> dict[str, str]:
@@ -39,15 +41,14 @@ class Side:
     def empty_rows(self) -> list[str]:
         return [row for row in self.table.positions if row not in self.texts]
 
-    def since(self, data: bytes, id_columns: Sequence[str], embedded_anew: Collection[str]) -> Difference:
+    def since(self, earlier: Value, id_columns: Sequence[str], embedded_anew: Collection[str]) -> Difference:
         """How it differs from an earlier table, of which only the rows that differ are rendered."""
-        header, *lines = lines_of(data)
-        same = set(lines).intersection(self.lines) if header == self._header else set()
-        others = Table.from_bytes(from_lines([header, *(line for line in lines if line not in same)]))
-        before = self._texts_of(KeyedTable(others, id_columns, self.name))
-        touched = (
-            row for row, line in zip(self.table.positions, self.lines, strict=True) if line not in same
-        )
+        touched = list(self.table.positions)
+        if earlier.header == self.rows.value.header:
+            same = SameRows(earlier, self.rows.value)
+            earlier = spliced(same.before, map(same.before.line, same.gone))
+            touched = [touched[position] for position in same.new]
+        before = self._texts_of(KeyedTable(earlier.plain(), id_columns, self.name))
         new = {row for row in touched if self.texts.get(row) != before.get(row)}
         gone = {row: text for row, text in before.items() if self.texts.get(row) != text}
         renewed = {row: text for row, text in self.texts.items() if text in embedded_anew and row not in new}

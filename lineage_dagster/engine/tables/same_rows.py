@@ -1,9 +1,6 @@
 """The rows that two tables have in common, found without being parsed."""
 
-from collections.abc import Iterator
-
 from lineage_dagster.engine.inputs import Input
-from lineage_dagster.files.spool import Piece
 from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.values.stored_rows import StoredRows
 from lineage_dagster.spec.values.value import Value
@@ -19,14 +16,14 @@ class SameRows:
         names = {piece.name for piece in after.pieces()}
         shared: dict[str, range] = {}
         others: dict[bytes, int] = {}
-        for piece, rows in _pieces(before):
+        for piece, rows in self.before.pieces():
             if piece.name in names:
                 shared[piece.name] = rows
             else:
                 others.update(zip(self.before.lines(rows.start, rows.stop), rows, strict=True))
         self.positions: list[int | None] = []
         """For each row of the second table, its position in the first."""
-        for piece, rows in _pieces(after):
+        for piece, rows in self.after.pieces():
             if piece.name in shared:
                 self.positions += shared[piece.name]
             else:
@@ -50,11 +47,3 @@ class SameRows:
     def gone(self) -> list[int]:
         """The positions of the first table's other rows."""
         return sorted(set(range(len(self.before))).difference(self.positions))
-
-
-def _pieces(table: Value) -> Iterator[tuple[Piece, range]]:
-    """Each with the positions of its rows."""
-    start = -1  # the header
-    for piece in table.pieces():
-        yield piece, range(max(start, 0), start + piece.lines)
-        start += piece.lines

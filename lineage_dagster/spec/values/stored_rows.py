@@ -62,6 +62,11 @@ class StoredRows(Sequence[list[Any]]):
             is_whole = within == slice(0, piece.lines) and was_cut_there
             yield piece if is_whole else self._part_of(index, within)
 
+    def pieces(self) -> Iterator[tuple[Piece, range]]:
+        """Each with the positions of its rows."""
+        for piece, (start, stop) in zip(self._pieces, itertools.pairwise(self._starts), strict=True):
+            yield piece, range(max(start, 0), stop)
+
     @cached_property
     def _pieces(self) -> list[Piece]:
         return self.value.pieces()
