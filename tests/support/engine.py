@@ -1,11 +1,31 @@
 """A project whose steps are called as a run calls them, without Dagster, which takes most of a run's time."""
 
+from lineage_dagster.assets.execution.missing_work import check_of
+from lineage_dagster.engine.edits.reviewed import reviewed_step
 from lineage_dagster.engine.inputs import StepRun, Stored, resolve_input
 from lineage_dagster.engine.run.produce import produce
 from lineage_dagster.engine.run.publish import publish
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.tables.no_answer import loaded_for_a_child
+from lineage_dagster.project.inputs import stored_inputs
 from lineage_dagster.project.project import Project
+
+
+def run_step(project, node, instruction=None):
+    node.check_inputs()
+    reviewed = node.reviews and reviewed_step(
+        project.session, node.reviews, stored_inputs(project, node.reviews), is_dry=False
+    )
+    step_run = StepRun(node.address, node.step, stored_inputs(project, node), instruction, reviewed=reviewed)
+    publish(project.session, produce(project.session, step_run))
+
+
+def update(project):
+    """Check and plan as `lineage run` does, and run the same steps. One that fails raises its error."""
+    graph = project.assets.plain_graph(project.select(None))
+    check_of(project.session, project.assets, list(graph.values()), asks_dagster=False).enforce()
+    for address in project.plan(priced=False).not_provably_current:
+        run_step(project, graph[address])
 
 
 class Engine:

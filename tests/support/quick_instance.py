@@ -10,6 +10,7 @@ import re
 import dagster as dg
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
+from dagster._core.instance import config
 from dagster._core.storage import sql
 from dagster._core.storage.event_log import in_memory as events_in_memory
 from dagster._core.storage.event_log.sqlite import sqlite_event_log
@@ -21,6 +22,8 @@ from dagster._core.storage.sqlite import create_in_memory_conn_string
 _create_engine = sa.create_engine
 _compiled = sa.util.LRUCache(5000)
 _kept_open = {}
+_read_migrations = ScriptDirectory.from_config
+_migrations = {}
 
 
 @functools.cache
@@ -81,9 +84,17 @@ class _Schema:
             connection.connection.executescript(self._script)
 
 
+def _migrations_of(settings):
+    place = settings.get_main_option("script_location")
+    if place not in _migrations:
+        _migrations[place] = _read_migrations(settings)
+    return _migrations[place]
+
+
 def install(replace):
     replace(sa, "create_engine", _engine_that_shares_statements)
-    replace(ScriptDirectory, "from_config", functools.cache(ScriptDirectory.from_config))
+    replace(ScriptDirectory, "from_config", _migrations_of)
+    replace(config, "dagster_instance_config_schema", functools.cache(config.dagster_instance_config_schema))
     for storage in (sqlite_event_log, sqlite_run_storage, sqlite_schedule_storage):
         replace(storage, "create_engine", _kept_engine)
     for storage in (events_in_memory, runs_in_memory):

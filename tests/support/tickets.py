@@ -4,12 +4,8 @@ import csv
 import io
 import uuid
 
-from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.instruction import Instruction
-from lineage_dagster.engine.run.produce import produce
-from lineage_dagster.engine.run.publish import publish
-from lineage_dagster.project.inputs import stored_inputs
-from lineage_dagster.spec.address import Address
+from tests.support.engine import run_step
 
 PROJECT = """
 from typing import Literal
@@ -61,13 +57,18 @@ def run_steps(project, names=("tickets", "labels"), **instruction):
     for name in names:
         node = project.assets.node(project.assets.keys[name], "")
         given = Instruction(**instruction) if instruction and name == "labels" else None
-        step_run = StepRun(Address(name), node.step, stored_inputs(project, node), given)
-        publish(project.session, produce(project.session, step_run))
+        run_step(project, node, given)
 
 
 def calls_of(work, server, *arguments, status=0):
     before = len(server.requests)
     work.lineage(*arguments or ["run"], status=status)
+    return len(server.requests) - before
+
+
+def calls_to_update(work, server):
+    before = len(server.requests)
+    work.update()
     return len(server.requests) - before
 
 

@@ -12,6 +12,8 @@ import lineage_dagster as ld
 from lineage_dagster.cli import main
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.settings import Settings
+from lineage_dagster.project.project import Project
+from tests.support import engine
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -82,6 +84,11 @@ class Workspace:
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
         assert status in (result.exit_code, None), result.output
         return result
+
+    def update(self):
+        """`lineage run` without Dagster, for a test that is not about the run, its log or its messages."""
+        with Project.load() as project:
+            engine.update(project)
 
     def edit(self, key, text, *arguments, status=0):
         return self.lineage("edit", key, "--file", self.write("typed.txt", text), *arguments, status=status)
