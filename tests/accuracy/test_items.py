@@ -30,7 +30,7 @@ def test_a_list_is_one_row_of_the_sample_once_all_its_items_are_seen(work, serve
     server.respond = lambda request: {"tags": re.findall("[xyz]", request.prompt), "tone": "dry"}
     work.write("notes.csv", "id,text\na,x y\nb,z\nc,-\n")
     work.define(LISTS)
-    work.lineage("run")
+    work.update()
     assert sorted(work.json("accuracy", "tags")["next_rows"]) == ["a", "b"]
     work.edit("tags", "w", "--row", work.json("show", "tags")["value"][0]["id"])
     accept(work, "tags", "b")
@@ -61,7 +61,7 @@ def test_a_fact_is_a_row_of_the_sample_for_as_long_as_its_passage_stands(work, s
     evidence.define_facts(work, server)
     redefine(work, "[docs, facts, german]", "[docs, facts]")
     server.respond = stating
-    work.lineage("run")
+    work.update()
     rows = {words: evidence.fact(work, words) for words in ("deck", "years", "pier", "Buses")}
     work.lineage("edit", "facts", "--row", rows["Buses"]["id"], "--strike")
     evidence.correct(work, rows["deck"]["id"], fact="It is dear.", quote=rows["deck"]["quote"])
@@ -69,7 +69,7 @@ def test_a_fact_is_a_row_of_the_sample_for_as_long_as_its_passage_stands(work, s
     assert score() == (2, 4) and work.json("accuracy", "facts")["fields"]["quote"]["right"] == 3
 
     evidence.change(work, "north pier", "south pier")
-    work.lineage("run")
+    work.update()
     pier = work.json("accuracy", "facts")["next_rows"]
     assert pier == [rows["pier"]["id"]]
     fact = "THE SOUTH PIER IS SOUND."
@@ -79,7 +79,7 @@ def test_a_fact_is_a_row_of_the_sample_for_as_long_as_its_passage_stands(work, s
     redefine(work, "List: ", "List all: ")
     assert work.json("accuracy", "facts")["unanswered"] == 4
     assert work.json("compare", "facts")["spot_checks"]["right"] == 3
-    work.lineage("run")
+    work.update()
     assert score() == (2, 3)
 
 
@@ -93,7 +93,7 @@ def test_one_answer_with_evidence_is_a_row_of_the_sample(work, server):
         "fact": "Yes",
         "quote": "Made up." if "pets" in request.prompt else "It is.",
     }
-    work.lineage("run")
+    work.update()
     accept(work, "facts", work.json("accuracy", "facts")["next_rows"])
     figure = work.json("accuracy", "facts")
     assert (figure["right"], figure["checked"]) == (2, 3)

@@ -17,7 +17,7 @@ from tests.support.tickets import as_csv, calls_of, redefine, ticket_rows
 
 def test_only_the_start_of_the_order_counts_and_no_row_that_was_picked(work, server):
     define(work, server, [ORDER[n] for n in (2, 9, 10, 11, 14, 30)])
-    work.lineage("run")
+    work.update()
     work.lineage("accept", "labels")
     work.lineage("accept", "labels", "--where", "row.topic == 'bug'")
     figure = work.json("accuracy", "labels")
@@ -48,14 +48,14 @@ def test_only_the_start_of_the_order_counts_and_no_row_that_was_picked(work, ser
 
 def test_checks_last_as_rows_come_and_go_and_travel_in_a_bundle(work, server):
     define(work, server, [ORDER[3]], 'where="not row.note"')
-    work.lineage("run")
+    work.update()
     check(work, ORDER[:20])
     rows = {row["id"]: row for row in ticket_rows(42)}
     del rows[ORDER[0]]
     rows[ORDER[1]]["note"] = "left out"
     rows[ORDER[5]]["body"] = "another ticket 999"
     work.write("tickets.csv", as_csv([row | {"unread": "new"} for row in rows.values()]))
-    work.lineage("run")
+    work.update()
     order = in_order(rows.keys() - {ORDER[1]})
     start = order[: order.index(ORDER[19]) + 1]
     again = [row for row in start if row not in ORDER or row == ORDER[5]]
@@ -72,7 +72,7 @@ def test_checks_last_as_rows_come_and_go_and_travel_in_a_bundle(work, server):
 
 def test_a_failure_and_an_answer_that_was_rerolled_count_as_wrong(work, server):
     define(work, server, [ORDER[1]], "max_failed_rows=2", failing=[ORDER[0], ORDER[4]])
-    work.lineage("run")
+    work.update()
     assert score(work) == (0, 0) and work.json("accuracy", "labels")["next_rows"][0] == ORDER[1]
     server.respond = wrong_on([], failing=[ORDER[0], ORDER[4]])
     work.lineage("reroll", "labels", "--row", ORDER[1])
@@ -85,13 +85,13 @@ def test_a_failure_and_an_answer_that_was_rerolled_count_as_wrong(work, server):
 @pytest.mark.parametrize("change", [("Label {{", "Sort {{"), ("model=model", 'model=ld.Model("other")')])
 def test_a_new_prompt_or_model_is_scored_on_the_same_checks(work, server, change):
     define(work, server, ORDER[2:5])
-    work.lineage("run")
+    work.update()
     check(work, ORDER[:10])
     redefine(work, *change)
     server.respond = wrong_on([ORDER[4], ORDER[7]])
     figure = work.json("accuracy", "labels")
     assert (figure["accuracy"], figure["unanswered"]) == (None, 10)
-    work.lineage("run")  # which does not ask the corrected rows
+    work.update()  # which does not ask the corrected rows
     said = work.lineage("accuracy", "labels").stdout
     assert "no figure yet. `lineage compare labels`" in said and "%" not in said
 
@@ -108,7 +108,7 @@ def test_a_new_prompt_or_model_is_scored_on_the_same_checks(work, server, change
 
 def test_kept_answers_are_not_the_new_prompt_s_and_a_new_field_has_to_be_seen(work, server):
     define(work, server, [ORDER[0]])
-    work.lineage("run")
+    work.update()
     work.write("guide.md", "Be brief.")
     redefine(work, "Label {{", "{{ guide }} Label {{")
     redefine(work, "[tickets, labels]", '[tickets, labels, ld.file_asset("guide", "guide.md")]')
@@ -124,7 +124,7 @@ def test_a_checked_row_is_not_scored_with_itself_among_its_examples(work, server
     define(work, server, [ORDER[1]], 'keep_across=["examples"]')
     redefine(work, "Label {{", "{% for e in examples %}[{{ e.id }}]{% endfor %} Label {{")
     redefine(work, "[tickets, labels]", "[tickets, examples, labels]")
-    work.lineage("run")
+    work.update()
     check(work, ORDER[:4])
     assert score(work) == (3, 4)
 
@@ -134,7 +134,7 @@ def test_a_checked_row_is_not_scored_with_itself_among_its_examples(work, server
 
     server.respond = copying
     redefine(work, "Label {{", "Sort {{")
-    work.lineage("run")
+    work.update()
     assert work.json("accuracy", "labels")["accuracy"] is None
     work.lineage("compare", "labels", "--sample", 1)
     assert score(work) == (0, 4)
@@ -183,7 +183,7 @@ def test_partitions_are_sampled_together_and_dagster_has_the_same_figure(work, s
 
 def test_the_check_sees_the_decisions_of_its_own_run(work, server):
     define(work, server, ORDER, "min_accuracy=0.9")
-    work.lineage("run")
+    work.update()
     assert "0 of 1, 0.0%" in work.edit("labels", json.dumps(RIGHT), "--row", ORDER[0]).stderr
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.documents import paragraph, picture
 from tests.support.reports import claims, define_report, sections
-from tests.support.tickets import calls_of
+from tests.support.tickets import calls_of, calls_to_update
 from tests.support.workspace import states
 
 rng = random.Random(1)
@@ -110,11 +110,11 @@ NOTES = {
 @pytest.fixture
 def decided(work, server):
     define_report(work, server, NOTES, "review=True")
-    work.lineage("run")
+    work.update()
     work.edit("claims", '{"claim": "low"}', "--row", claims(work)["high"]["id"])
     work.edit("claims", '{"claim": "falling"}', "--row", claims(work)["rising"]["id"])
     work.lineage("accept", "claims", "--row", claims(work)["fire"]["id"])
-    work.lineage("run")
+    work.update()
     return claims(work)
 
 
@@ -130,7 +130,7 @@ def shown(rows):
 def test_decisions_follow_a_move_and_are_flagged_where_the_text_changed(work, server, decided):
     move_all(work)
     assert states(work)["claims"] != "will call"
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert shown(claims(work)) == shown(decided) and claims(work)["low"]["path"] == "25.md"
     assert sections(work) == {"cost": "low falling", "risk": "flood fire"}
 
@@ -146,14 +146,14 @@ def test_decisions_follow_a_move_and_are_flagged_where_the_text_changed(work, se
 
 def test_a_checkout_that_first_ran_after_a_move_takes_the_ids_of_a_bundle(work, server, decided):
     move_all(work)
-    work.lineage("run")
+    work.update()
     work.lineage("export", work.root.parent / "bundle")
     for name in ("artifacts", ".lineage"):
         shutil.rmtree(work.root / name)
     work.lineage("run", "--select", "docs")
     assert work.json("show", "docs")["value"][0]["id"].startswith("23.md#")
     work.lineage("import", work.root.parent / "bundle")
-    assert calls_of(work, server) == 0 and shown(claims(work)) == shown(decided)
+    assert calls_to_update(work, server) == 0 and shown(claims(work)) == shown(decided)
 
 
 def test_ids_and_wording_outlive_pruning_and_the_erasing_of_another_document(work, server, decided):

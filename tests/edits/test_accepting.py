@@ -9,6 +9,7 @@ from tests.support.reviser import is_revision, revised
 from tests.support.tickets import (
     as_csv,
     calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     label,
@@ -28,7 +29,7 @@ def table(work, server, monkeypatch):
         "[tickets, labels]",
         '[tickets, labels, ld.reviewed_asset("checked", of="labels", history=True)]',
     )
-    work.lineage("run")
+    work.update()
 
 
 def statuses(work):
@@ -63,7 +64,7 @@ def test_one_decision_names_the_version_and_spares_a_new_model(work, server, tab
     redefine(work, "gpt-4o-mini", "gpt-4o")
     server.respond = lambda request: label(request) | {"topic": "idea"}
     assert work.json("plan")["certain"]["calls"] == 2
-    assert calls_of(work, server) == 2
+    assert calls_to_update(work, server) == 2
     assert [row["topic"] for row in labels(work).values()] == ["bug", "bug", "idea", "idea"]
     assert statuses(work) == dict.fromkeys("01", ("accepted", "runner"))
     why = work.lineage("why", "labels", "--row", "0000").stdout
@@ -78,25 +79,25 @@ def test_a_changed_question_stays_accepted_only_with_the_same_answer(work, serve
     server.respond = lambda request: label(request) | {"echo": "ticket 0"}
     set_body(work, 0, "reworded")
     set_body(work, 1, "another matter")
-    assert calls_of(work, server) == 2
+    assert calls_to_update(work, server) == 2
     assert list(statuses(work)) == ["0", "2", "3"]
-    assert calls_of(work, server) == 0  # the reviewed rows do not wait for answers
+    assert calls_to_update(work, server) == 0  # the reviewed rows do not wait for answers
     assert [checked(work)[row] for row in "012"] == [
         ("ticket 0", "accepted", True),
         ("ticket 1", "accepted", False),
         ("ticket 2", "accepted", True),
     ]
     redefine(work, "gpt-4o-mini", "gpt-4o")
-    assert calls_of(work, server) == 1
+    assert calls_to_update(work, server) == 1
     set_body(work, 1, "ticket 1")
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert len(statuses(work)) == 4 and checked(work)["1"][2]
 
 
 def test_accepting_an_earlier_version_accepts_what_that_showed(work, server, table):
     server.respond = lambda request: label(request) | {"topic": "idea"}
     set_body(work, 0, "new words")
-    work.lineage("run")
+    work.update()
     work.lineage("reroll", "labels", "--row", "0001")
     work.lineage("accept", "labels@1")
     assert [(row["topic"], row["status"]) for row in labels(work).values()][:2] == [
@@ -108,16 +109,16 @@ def test_accepting_an_earlier_version_accepts_what_that_showed(work, server, tab
 def test_corrected_failed_and_conflicting_rows_are_not_accepted(work, server, table):
     correct(work, "0000", topic="idea")
     correct(work, "0001", topic="idea")
-    work.lineage("run")
+    work.update()
     redefine(work, "review=True", "review=True, max_failed_rows=1")
     set_body(work, 1, "changed")
     set_body(work, 2, "breaks")
     server.respond = lambda request: "no JSON"
-    work.lineage("run")
+    work.update()
     said = work.lineage("accept", "labels").stderr
     assert "is in conflict: row 0001" in said and "has no answer: row 0002" in said
     server.respond = label
-    work.lineage("run")
+    work.update()
     assert [row["status"] for row in labels(work).values()] == [
         "corrected",
         "conflict",
@@ -132,7 +133,7 @@ def test_corrected_failed_and_conflicting_rows_are_not_accepted(work, server, ta
 def test_a_reroll_or_a_drop_ends_it_for_that_row(work, table, ending):
     work.lineage("accept", "labels")
     work.lineage(*ending)
-    work.lineage("run")
+    work.update()
     assert list(statuses(work)) == list(checked(work)) == ["1", "2", "3"]
 
 
@@ -146,10 +147,10 @@ def test_a_rollback_ends_it_where_the_value_differs(work, server, table):
 
 def test_a_keep_carries_it_over_in_the_reviewers_name(work, server, table):
     correct(work, "0000", status="accepted", reviewer="reviewer")
-    work.lineage("run")
+    work.update()
     redefine(work, "{{ row.body }}", "Label {{ row.body }}")
     work.lineage("keep")
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert statuses(work) == {"0": ("accepted", "reviewer")} and checked(work)["0"][2]
 
 
@@ -170,7 +171,7 @@ def test_the_file_credits_whoever_signed_it(work, table):
     correct(work, "0000", score="0.9")  # under a name that this person did not type
     correct(work, "0001", reviewer="third")
     correct(work, "0003", status="unreviewed")
-    work.lineage("run")
+    work.update()
     assert statuses(work) == {
         "0": ("corrected", "runner"),
         "1": ("corrected", "third"),
@@ -190,22 +191,22 @@ def test_a_mark_that_is_unclear_is_asked_about_and_stays_in_the_file(work, table
 def test_a_mark_in_an_old_copy_is_for_the_value_in_that_copy(work, server, table):
     old = rows_in(work.artifact("labels.csv"))
     set_body(work, 0, "changed")
-    work.lineage("run")
+    work.update()
     work.write(
         "artifacts/labels.csv", as_csv([row | {"status": "accepted", "reviewer": "first"} for row in old])
     )
-    work.lineage("run")
+    work.update()
     assert list(statuses(work)) == ["1", "2", "3"] and checked(work)["0"] == ("ticket 0", "accepted", False)
 
 
 def test_a_conflict_is_settled_in_the_file(work, table):
     correct(work, "0000", topic="idea", reviewer="first")
-    work.lineage("run")
+    work.update()
     set_body(work, 0, "changed")
-    work.lineage("run")
+    work.update()
     assert checked(work) == {"0": ("ticket 0", "corrected", False)}
     correct(work, "0000", status="corrected", reviewer="second")
-    work.lineage("run")
+    work.update()
     assert statuses(work) == {"0": ("corrected", "second")} and checked(work) == {
         "0": ("changed", "corrected", True)
     }
@@ -215,13 +216,13 @@ def test_rows_that_have_left_stay_reviewed_until_they_are_dropped(work, table):
     correct(work, "0002", topic="idea")
     work.lineage("accept", "labels", "--row", "0003")
     work.write("tickets.csv", as_csv(ticket_rows(2)))
-    work.lineage("run")
+    work.update()
     assert checked(work) == {"2": ("ticket 2", "corrected", False), "3": ("ticket 3", "accepted", False)}
     assert "edit by runner" in work.lineage("why", "labels", "--row", "0002").stdout
     for row in ("0002", "0003"):
         work.lineage("resolve", "labels", "--row", row, "--drop")
     work.lineage("plan", "--check", status=1)
-    work.lineage("run")
+    work.update()
     assert checked(work) == {}
 
 
@@ -265,7 +266,7 @@ def test_a_bad_choice_of_rows_accepts_none(work, table, picking, status, said):
 
 def test_a_text_is_accepted_until_its_question_changes(work, server):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     before = work.text("risks")
     work.lineage("accept", "risks")
     assert "has no rows" in work.lineage("accept", "risks", "--row", "1", status=2).stderr

@@ -22,7 +22,7 @@ def repository(work, server):
         '[tickets, labels, ld.llm_asset("gist", prompt="{{ labels }}", model=model)]',
     )
     server.respond = lambda request: label(request) if "response_format" in request.body else None
-    work.lineage("run")
+    work.update()
     start_repository(work)
     return work
 
@@ -32,7 +32,7 @@ def on_branch(work, monkeypatch, branch, row, **cells):
     switch(work, "-B", branch, git("rev-list", "--max-parents=0", "HEAD").stdout.strip())
     monkeypatch.setenv("LINEAGE_AUTHOR", branch)
     correct(work, row, **cells)
-    work.lineage("run")
+    work.update()
     commit(work)
 
 
@@ -41,7 +41,7 @@ def test_a_correction_of_another_branch_is_named_and_can_be_set_aside(repository
     git("checkout", "main")
     assert "row 0001 of labels (feature)" in repository.lineage("import", "bundle").stderr
     repository.lineage("import", "bundle", "--theirs")
-    repository.lineage("run")
+    repository.update()
     assert ideas(repository) == []
     git("checkout", "artifacts")
     switch(repository, "feature")
@@ -59,14 +59,14 @@ def test_two_branches_merge_with_no_call(repository, server, monkeypatch, second
     assert "Still to run: gist" in merged.stdout and len(server.requests) == calls
     git("commit", "-m", "Merge")
     assert git("status", "--porcelain").stdout == ""
-    repository.lineage("run")
+    repository.update()
     commit(repository)
     expected = repository.artifacts()
     for folder in (".lineage", "artifacts"):
         shutil.rmtree(repository.root / folder)
     monkeypatch.setenv("LINEAGE_MODE", "replay")
     repository.lineage("import", "bundle")
-    repository.lineage("run")
+    repository.update()
     assert repository.artifacts() == expected
     assert ideas(repository) == ["0001"] and labels(repository)[second_row]["urgent"] is False
     assert "one" in repository.lineage("why", "labels", "--row", "0001").stdout
@@ -80,7 +80,7 @@ def test_a_true_conflict_is_named_and_can_be_settled(repository, monkeypatch, ch
     for _ in range(2):
         assert "Conflict: labels" in repository.lineage("merge", "bundle", status=1).stdout
     repository.lineage("resolve", "labels", choice)
-    repository.lineage("run")
+    repository.update()
     assert labels(repository)["0001"]["echo"] == echo
 
 
@@ -89,7 +89,7 @@ def test_import_takes_in_another_s_rows_beside_ours(repository, monkeypatch):
     shutil.copytree("bundle", "../sent")
     on_branch(repository, monkeypatch, "two", "0002", topic="idea")
     repository.lineage("import", "../sent")
-    repository.lineage("run")
+    repository.update()
     assert ideas(repository) == ["0001", "0002"]
 
 
@@ -123,7 +123,7 @@ def test_merge_outside_a_merge_says_so(repository):
 def test_an_export_that_is_killed_leaves_the_old_bundle_or_the_new(repository, monkeypatch):
     old, replace = bundle_format.read_bundle(Path("bundle")), os.replace
     correct(repository, "0001", topic="idea")
-    repository.lineage("run")
+    repository.update()
     repository.lineage("export", "new")
     new, seen = bundle_format.read_bundle(Path("new")), []
     for moment in itertools.count():
@@ -142,15 +142,15 @@ def test_an_export_that_is_killed_leaves_the_old_bundle_or_the_new(repository, m
 def test_corrections_find_their_rows_when_one_branch_has_renumbered_them(repository, monkeypatch, sides):
     on_branch(repository, monkeypatch, "one", "0001", score="7")
     correct(repository, "0002", topic="idea")
-    repository.lineage("run")
+    repository.update()
     commit(repository)
     switch(repository, "-B", "two", "main")
     repository.write(
         "tickets.csv", as_csv([row | {"id": f"{n + 1:04}"} for n, row in enumerate(ticket_rows(6))])
     )
-    repository.lineage("run")
+    repository.update()
     correct(repository, "0002", urgent="false")  # ticket 1
-    repository.lineage("run")
+    repository.update()
     commit(repository)
     switch(repository, sides[0])
     git("merge", sides[1], check=False)
@@ -167,7 +167,7 @@ def test_a_drop_that_gives_way_to_an_edit_is_named(repository, monkeypatch):
     commit(repository)
     switch(repository, "one")
     correct(repository, "0001", score="7")
-    repository.lineage("run")
+    repository.update()
     commit(repository)
     git("merge", "two", check=False)
     assert "(rolled back to 1) gives way" in repository.lineage("merge", "bundle").stderr

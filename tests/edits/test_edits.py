@@ -16,7 +16,7 @@ NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required"
 @pytest.fixture
 def memo(work):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     return work
 
 
@@ -29,13 +29,13 @@ def test_an_edit_of_the_example_redoes_its_descendants_and_lasts(work, server, m
         git("commit", "-m", "Artifacts")
 
     copy_example(work, monkeypatch)
-    work.lineage("run")
+    work.update()
     git("init")
     commit()
     before, calls = work.artifacts(), len(server.requests)
 
     work.write("artifacts/criteria.md", "Cost stays under one million.\n")
-    work.lineage("run")
+    work.update()
     after = work.artifacts()
     assert changed(before, after) == {"criteria", "implementation_plan", "memo"}
     assert sum(before[name] != after[name] for name in before) == 6
@@ -45,7 +45,7 @@ def test_an_edit_of_the_example_redoes_its_descendants_and_lasts(work, server, m
     for _ in range(10):
         work.lineage("run", "--select", "*criteria")
     git("checkout", "HEAD~1", "--", "artifacts")
-    work.lineage("run")
+    work.update()
     assert work.artifacts() == after
 
     work.lineage("export", "bundle")
@@ -53,7 +53,7 @@ def test_an_edit_of_the_example_redoes_its_descendants_and_lasts(work, server, m
         shutil.rmtree(work.root / folder)
     monkeypatch.setenv("LINEAGE_MODE", "replay")
     work.lineage("import", "bundle")
-    work.lineage("run")
+    work.update()
     assert (work.artifacts(), len(server.requests)) == (after, calls + 2)
 
 
@@ -96,13 +96,13 @@ def test_a_conflict_fails_one_step_until_it_is_resolved(memo, server):
     assert (memo.artifact("risks.md"), len(server.requests)) == ("Mine", 3)
 
     memo.lineage("resolve", "risks", "--keep")
-    memo.lineage("run")
+    memo.update()
     assert server.prompts[3:] == ["Memo on Mine"]
 
     memo.write("notes.md", "The roof is gone.")
     assert states(memo)["risks"] == "in conflict"
     memo.lineage("resolve", "risks", "--drop")
-    memo.lineage("run")
+    memo.update()
     assert server.prompts[4] == "Risks in The roof is gone."
     assert memo.lineage("show", "risks@2").stdout == "Mine\n"
     memo.lineage("resolve", "risks", "--drop", status=1)
@@ -114,7 +114,7 @@ def test_a_dropped_edit_stays_dropped_though_its_file_was_never_replaced(memo, m
     with monkeypatch.context() as offline:
         offline.setenv("LINEAGE_MODE", "replay")
         memo.lineage("resolve", "risks", "--drop", status=1)
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("risks.md").startswith("reply")
 
 
@@ -173,7 +173,7 @@ def test_reroll_and_rollback(memo, server):
     assert memo.artifact("aside.md") != original and server.requests[-1].body["seed"] != 7
     assert memo.lineage("run").stdout.startswith("0 calls")
     memo.lineage("rollback", "aside", "1")
-    memo.lineage("run")
+    memo.update()
     assert (memo.artifact("aside.md"), len(server.requests)) == (original, 4)
     assert "no version 9" in memo.lineage("rollback", "aside", "9", status=1).stderr
     assert "Change its file" in memo.lineage("reroll", "notes", status=2).stderr
@@ -181,7 +181,7 @@ def test_reroll_and_rollback(memo, server):
 
 def test_namespaces_share_answers_and_never_edits(work, server, store_url, monkeypatch):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     original = work.artifact("risks.md")
     work.lineage("edit", "aside", "--file", work.write("x", "Production's"))
     with monkeypatch.context() as branch:
@@ -189,7 +189,7 @@ def test_namespaces_share_answers_and_never_edits(work, server, store_url, monke
         assert work.lineage("run").stdout.startswith("0 calls, 3 reused")
         assert work.artifact("aside.md").startswith("reply")
         work.write("artifacts/risks.md", "The branch's")
-        work.lineage("run")
+        work.update()
     assert work.lineage("run").stdout.startswith("0 calls")
     assert (work.artifact("risks.md"), work.artifact("aside.md")) == (original, "Production's")
     assert work.json("log", "risks")["decisions"] == []
@@ -198,7 +198,7 @@ def test_namespaces_share_answers_and_never_edits(work, server, store_url, monke
 def test_an_old_text_put_back_alone_conflicts_with_what_has_changed_since(memo):
     old = memo.artifact("risks.md")
     memo.write("notes.md", "The roof fell.")
-    memo.lineage("run")
+    memo.update()
     memo.write("artifacts/risks.md", old)
     assert "+Risks in The roof fell." in memo.lineage("run", status=1).stderr
 
@@ -206,7 +206,7 @@ def test_an_old_text_put_back_alone_conflicts_with_what_has_changed_since(memo):
 def test_a_colleague_s_edit_without_its_bundle_is_named_by_the_plan_and_kept(memo, monkeypatch):
     memo.lineage("export", "bundle")
     memo.write("artifacts/risks.md", "Mine")
-    memo.lineage("run")
+    memo.update()
     monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{memo.root / 'colleague.db'}")
     memo.lineage("import", "bundle")
     said = "artifacts/risks.md holds editor's edit that this store lacks"

@@ -13,6 +13,7 @@ from tests.support.reviser import is_revision, revised
 from tests.support.tickets import (
     as_csv,
     calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     label,
@@ -39,12 +40,12 @@ def test_answers_outlast_new_names_of_their_columns(work, server, change, decisi
     define_tickets(work, server, ticket_rows(2), "review=True")
     redefine(work, "echo: str", "echo: str | None = None")
     redefine(work, "[tickets, labels]", '[tickets, labels, ld.reviewed_asset("checked", of="labels")]')
-    work.lineage("run")
+    work.update()
     if decision == "accept":
         work.lineage("accept", "labels")
     elif decision == "edit":
         correct(work, "0000", topic="idea")
-        work.lineage("run")
+        work.update()
     name = "new_echo" if change == "prefix" else "quote"
     redefine(
         work,
@@ -55,7 +56,7 @@ def test_answers_outlast_new_names_of_their_columns(work, server, change, decisi
         work.lineage("rollback", "labels", "1")
     elif (decision, change) != ("accept", "prefix"):
         work.lineage("keep", "--select", "labels")
-    work.lineage("run")
+    work.update()
     assert len(server.requests) == 2 and column(work, name) == ["ticket 0", "ticket 1"]
     assert (
         column(work, name, "checked") == ["ticket 0", "ticket 1"][: {"accept": 2, "edit": 1}.get(decision, 0)]
@@ -64,20 +65,20 @@ def test_answers_outlast_new_names_of_their_columns(work, server, change, decisi
 
 def test_a_kept_answer_whose_field_was_replaced_by_another_kind_is_asked_again(work, server):
     define_tickets(work, server, ticket_rows(2))
-    work.lineage("run")
+    work.update()
     redefine(work, "echo: str", "length: int | None = None")
     server.respond = lambda request: label(request) | {"length": 8}
     work.lineage("keep", "--select", "labels", status=None)
-    work.lineage("run")
+    work.update()
     assert column(work, "length") == [8, 8]
 
 
 def test_a_cell_that_is_saved_as_its_column_gets_a_prefix_is_taken(work, server):
     define_tickets(work, server, ticket_rows(2))
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idea")
     redefine(work, "model=model,", "model=model, column_prefix='new_',")
-    work.lineage("run")
+    work.update()
     assert column(work, "new_topic") == ["idea", "bug"]
 
 
@@ -113,7 +114,7 @@ def test_nor_is_a_text(work, server):
 
 def test_rows_that_were_kept_and_accepted_stand_in_a_new_store_under_a_new_model(work, server):
     define_tickets(work, server, ticket_rows(3), "review=True")
-    work.lineage("run")
+    work.update()
     redefine(work, "{{ row.body }}", "Label {{ row.body }}")
     work.lineage("keep", "--select", "labels")
     work.lineage("accept", "labels")
@@ -123,7 +124,7 @@ def test_rows_that_were_kept_and_accepted_stand_in_a_new_store_under_a_new_model
     shutil.rmtree(work.root / "artifacts")
     work.lineage("import", "bundle")
     redefine(work, "seed=7", "seed=8")
-    assert calls_of(work, server) == 0 and column(work, "status") == ["accepted"] * 3
+    assert calls_to_update(work, server) == 0 and column(work, "status") == ["accepted"] * 3
 
 
 def define_guided(work, server, rows, options=""):
@@ -147,7 +148,7 @@ def test_rows_that_an_unfinished_run_bought_outlast_a_new_example(work, server, 
 
 def test_a_kept_row_is_rerolled_after_its_examples_have_changed(work, server):
     define_guided(work, server, 2)
-    work.lineage("run")
+    work.update()
     redefine(work, "seed=7", "seed=8")
     work.lineage("keep", "--select", "labels")
     work.write("guide.md", "new")
@@ -159,7 +160,7 @@ def define_memo(work, server, notes):
     server.respond = lambda request: revised(request) if is_revision(request) else request.prompt
     work.write("notes.md", notes)
     work.define(NOTES)
-    work.lineage("run")
+    work.update()
 
 
 @pytest.mark.parametrize("choice", ["keep the edit", "let the step answer"])
@@ -245,9 +246,9 @@ def test_each_act_stands_under_its_own_person(work, server, monkeypatch):
 
 def test_a_row_that_is_rolled_back_is_still_the_models(work, server):
     define_tickets(work, server, ticket_rows(1))
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idea")
-    work.lineage("run")
+    work.update()
     work.lineage("rollback", "labels", "1")
     [line] = work.json("blame", "labels")["lines"]
     assert line["author"] == "gpt-4o-mini" and "kept by editor" in json.dumps(line)

@@ -5,6 +5,7 @@ import pytest
 from tests.support.tickets import (
     as_csv,
     calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     ideas,
@@ -18,10 +19,10 @@ from tests.support.tickets import (
 
 def with_two_conflicts(work, server, options):
     define_tickets(work, server, rows := ticket_rows(3), options)
-    work.lineage("run")
+    work.update()
     for row in ("0000", "0001"):
         correct(work, row, topic="idea")
-    work.lineage("run")
+    work.update()
     rows[0]["body"], rows[1]["body"] = "first change", "second change"
     work.write("tickets.csv", as_csv([*rows, ticket_rows(4)[3]]))
 
@@ -43,7 +44,7 @@ def test_each_row_in_conflict_is_named_with_its_own_diff(work, server, mode, run
 
 def test_flagged_rows_keep_the_persons_value_and_the_others_are_bought(work, server):
     with_two_conflicts(work, server, 'on_conflict="flag"')
-    assert calls_of(work, server) == 1
+    assert calls_to_update(work, server) == 1
     assert ideas(work) == ["0000", "0001"]
     assert [row["error"] for row in labels(work).values()] == ["its correction is in conflict"] * 2 + [
         None
@@ -57,9 +58,9 @@ def test_flagged_rows_keep_the_persons_value_and_the_others_are_bought(work, ser
 
 def test_a_correction_that_no_longer_passes_the_contract_is_flagged(work, server):
     define_tickets(work, server, ticket_rows(2), "review=True")
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idea")
-    work.lineage("run")
+    work.update()
     redefine(work, "review=True", "review=True, validators=[lambda label: label.topic == 'bug']")
     assert "no longer passes the contract" in work.lineage("run").stderr
     assert [(row["topic"], row["status"]) for row in labels(work).values()] == [
@@ -71,7 +72,7 @@ def test_a_correction_that_no_longer_passes_the_contract_is_flagged(work, server
 
 def test_mistyped_rows_are_all_listed_and_stay_in_the_file_while_the_rest_goes_on(work, server):
     define_tickets(work, server, ticket_rows(3))
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idae")
     correct(work, "0001", score="high")
     correct(work, "0002", topic="idea")
@@ -83,17 +84,17 @@ def test_mistyped_rows_are_all_listed_and_stay_in_the_file_while_the_rest_goes_o
     assert (len(saved), saved[0]["topic"], saved[1]["score"]) == (23, "idae", "high")
     correct(work, "0000", topic="idea")
     correct(work, "0001", score="0.5")
-    work.lineage("run")
+    work.update()
     assert ideas(work) == ["0000", "0002"]
     work.lineage("plan", "--check")
 
 
 def test_yesterdays_file_is_taken_after_an_untouched_row_has_left(work, server):
     define_tickets(work, server, ticket_rows(3))
-    work.lineage("run")
+    work.update()
     yesterday = work.artifact("labels.csv")
     work.write("tickets.csv", as_csv(ticket_rows(3)[1:]))
-    work.lineage("run")
+    work.update()
     work.write("artifacts/labels.csv", with_cells(yesterday, "0002", topic="idea"))
     assert "Not taken" not in work.lineage("run").stderr
     assert ideas(work) == ["0002"]
@@ -102,9 +103,9 @@ def test_yesterdays_file_is_taken_after_an_untouched_row_has_left(work, server):
 @pytest.mark.parametrize("echo", ["ticket 0 ", " ticket 0"])
 def test_a_correction_that_only_adds_a_space_is_taken_and_its_removal_is_asked_about(work, server, echo):
     define_tickets(work, server, ticket_rows(2))
-    work.lineage("run")
+    work.update()
     correct(work, "0000", echo=echo)
-    work.lineage("run")
+    work.update()
     assert labels(work)["0000"]["echo"] == echo
     correct(work, "0000", echo="ticket 0")
     correct(work, "0001", topic="idea")

@@ -12,9 +12,9 @@ def twice(work, server):
     server.respond = lambda request: {"R": "The roof is wet.", "D": "The roof is very weak."}.get(
         request.prompt[0]
     )
-    work.lineage("run")
+    work.update()
     work.write("risks.md", "Dangers in {{ notes }}")
-    work.lineage("run")
+    work.update()
     return work
 
 

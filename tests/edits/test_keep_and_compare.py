@@ -12,6 +12,7 @@ from lineage_dagster.testing import Reply
 from tests.support.tickets import (
     as_csv,
     calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     ideas,
@@ -25,15 +26,15 @@ from tests.support.tickets import (
 @pytest.fixture
 def table(work, server):
     define_tickets(work, server, ticket_rows(30))
-    work.lineage("run")
+    work.update()
     return work
 
 
 def test_two_thousand_rows_move_to_a_new_model_for_the_sample_s_calls(work, server):
     define_tickets(work, server, ticket_rows(2000))
-    work.lineage("run")
+    work.update()
     correct(work, "0007", topic="idea")
-    work.lineage("run")
+    work.update()
     before, calls = labels(work), len(server.requests)
     server.respond = lambda request: (
         label(request) | {"topic": "idea" if request.prompt.endswith("7") else "bug"}
@@ -67,7 +68,7 @@ def test_two_thousand_rows_move_to_a_new_model_for_the_sample_s_calls(work, serv
 
 def test_rows_that_are_new_or_change_later_are_bought_as_the_step_is_now(table, server, monkeypatch):
     correct(table, "0002", topic="idea")
-    table.lineage("run")
+    table.update()
     redefine(table, "{{ row.body }}", "Now {{ row.body }}")
     rows = ticket_rows(31)
     table.write("tickets.csv", as_csv(rows))
@@ -95,7 +96,7 @@ def test_rows_that_are_new_or_change_later_are_bought_as_the_step_is_now(table, 
 
 def test_a_whole_project_is_kept_under_a_changed_source(work, server):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     before = work.artifact("memo.md")
     work.write("notes.md", "The roof leaks!")
     redefine(work, "seed=7", "seed=8")
@@ -109,7 +110,7 @@ def test_compare_publishes_nothing_heeds_the_cap_and_shows_prose_as_a_diff(work,
         f"The roof {'leaks' if request.body['model'] == 'gpt-4o-mini' else 'drips'}."
     )
     work.define_memo()
-    work.lineage("run")
+    work.update()
     before = work.artifacts()
     with monkeypatch.context() as capped:
         capped.setenv("LINEAGE_MAX_CALLS", "0")
@@ -129,13 +130,13 @@ def test_more_room_buys_only_the_rows_that_were_cut(work, server, store_url):
     server.script(*[Reply("{", finish_reason="length")] * 3)
     work.lineage("run", status=1)
     redefine(work, "max_tokens=20", "max_tokens=200")
-    assert work.json("plan")["certain"]["calls"] == calls_of(work, server) == 3
+    assert work.json("plan")["certain"]["calls"] == calls_to_update(work, server) == 3
     server.script({"topic": "idea", "urgent": True, "score": 1, "echo": ""})
     work.lineage("reroll", "labels", "--row", "0020")
     redefine(work, ", max_tokens=200", "")
-    assert calls_of(work, server) == 0 and ideas(work) == ["0020"]
+    assert calls_to_update(work, server) == 0 and ideas(work) == ["0020"]
     redefine(work, "seed=7", "seed=7, max_tokens=10")
-    assert calls_of(work, server) == 30
+    assert calls_to_update(work, server) == 30
 
 
 def test_more_room_buys_nothing_after_an_upgrade_either(work, server, store_url):
@@ -152,13 +153,13 @@ def test_diff_since_and_between_namespaces(work, monkeypatch):
         return [one["asset"] for one in work.json("diff", *arguments)["results"]]
 
     work.define_memo()
-    work.lineage("run")
+    work.update()
     moment = datetime.now(UTC).isoformat()
     work.edit("risks", "Mine")
-    work.lineage("run")
+    work.update()
     assert differing("--since", moment) == ["memo", "risks"] and differing("--since", "risks@2") == ["memo"]
     assert len(differing("--since", "1d")) == 4 and differing("risks", "--since", "1") == ["risks"]
     monkeypatch.setenv("LINEAGE_NAMESPACE", "branch")
-    work.lineage("run")
+    work.update()
     assert "2 results differ" in work.lineage("diff", "--namespace", "default").stdout
     assert "such as" in work.lineage("diff", "--since", "Tuesday", status=2).stderr

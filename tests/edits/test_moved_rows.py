@@ -73,7 +73,7 @@ def test_a_changed_row_that_is_alone_in_its_new_partition_is_in_conflict(work, s
     write_day(work, OLD, a="reopened")
     write_day(work, RECENT, c="three")
     write_day(work, LATEST, b="closed")
-    work.lineage("run")
+    work.update()
     assert seen(work, OLD) == {"a": ("idea", "conflict", "first")}
     assert seen(work, LATEST) == {"b": ("idea", "conflict", "second")}
 

@@ -9,7 +9,15 @@ import pytest
 import lineage_dagster as ld
 from lineage_dagster.files.formulas import guarded, unguarded
 from lineage_dagster.files.resaved import is_resaved
-from tests.support.tickets import as_csv, calls_of, define_tickets, labels, rows_in, ticket_rows
+from tests.support.tickets import (
+    as_csv,
+    calls_of,
+    calls_to_update,
+    define_tickets,
+    labels,
+    rows_in,
+    ticket_rows,
+)
 
 MINE = {"topic": "idea", "urgent": False, "score": 1, "echo": "mine"}
 
@@ -18,7 +26,7 @@ MINE = {"topic": "idea", "urgent": False, "score": 1, "echo": "mine"}
 def rows(work, server):
     rows = ticket_rows(30)
     define_tickets(work, server, rows)
-    work.lineage("run")
+    work.update()
     return rows
 
 
@@ -37,7 +45,7 @@ def test_a_label_survives_other_rows_and_conflicts_with_its_own(work, server, ro
     for row in rows[:20]:
         row["body"] += " again"
     work.write("tickets.csv", as_csv(rows))
-    assert work.json("plan")["certain"]["calls"] == calls_of(work, server) == 20
+    assert work.json("plan")["certain"]["calls"] == calls_to_update(work, server) == 20
     assert [name for name, row in labels(work).items() if row["topic"] == "idea"] == ["0025"]
     assert "edit by editor" in work.lineage("why", "labels", "--row", "0025").stdout
 
@@ -56,7 +64,7 @@ def test_a_label_survives_other_rows_and_conflicts_with_its_own(work, server, ro
 def test_a_spreadsheet_s_own_changes_are_no_edits(work, server):
     bodies = ["=1+1", "007", "2024-01-31", "café 東京", "12345678901234567", "two\r\nlines"]
     define_tickets(work, server, [{"id": f"{n:03}", "body": body} for n, body in enumerate(bodies)])
-    work.lineage("run")
+    work.update()
     before, written = labels(work), work.artifact("labels.csv")
     assert written.startswith("\ufeff") and rows_in(written)[0]["echo"] == "'=1+1"
     resaved = ["'=1+1", "7", "31.01.2024", "café 東京", "1,23457E+16", "two\nlines"]
@@ -111,7 +119,7 @@ def test_an_edit_waits_for_a_row_that_is_gone(work, server, rows):
     correct(work, 0, topic="idea")
     for present in (rows[1:], rows):
         work.write("tickets.csv", as_csv(present))
-        assert calls_of(work, server) == 0
+        assert calls_to_update(work, server) == 0
     assert labels(work)["0000"]["topic"] == "idea"
 
 
@@ -153,7 +161,7 @@ def test_a_copy_from_before_a_row_changed_does_not_edit_that_row(work, rows):
     left_open = rows_in(work.artifact("labels.csv"))
     rows[2]["body"] = "changed"
     work.write("tickets.csv", as_csv(rows))
-    work.lineage("run")
+    work.update()
     left_open[5] |= {"topic": "idea", "note": "a remark in a column that the prompt does not read"}
     work.write("artifacts/labels.csv", as_csv(left_open))
     assert "looks like a copy of version 1" in work.lineage("run").stderr
@@ -165,10 +173,10 @@ def test_a_copy_from_before_a_row_changed_does_not_edit_that_row(work, rows):
 
 def test_the_plan_names_a_correction_whose_row_is_about_to_leave(work, server):
     define_tickets(work, server, rows := ticket_rows(2))
-    work.lineage("run")
+    work.update()
     correct(work, 0, topic="idea")
-    work.lineage("run")
+    work.update()
     work.write("tickets.csv", as_csv(rows[1:]))
     assert "rows have left: row 0000 (editor)" in work.lineage("plan").stdout
-    work.lineage("run")
+    work.update()
     assert "have left" not in work.lineage("plan").stdout

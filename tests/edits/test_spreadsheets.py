@@ -15,7 +15,7 @@ from tests.support.tickets import correct, define_tickets, ideas, labels, redefi
 
 def define(work, server, bodies):
     define_tickets(work, server, [{"id": f"{n:03}", "body": body} for n, body in enumerate(bodies)])
-    work.lineage("run")
+    work.update()
 
 
 @pytest.mark.parametrize("locale", ["en-US", "de-DE"])
@@ -41,7 +41,7 @@ def test_changes_that_only_resemble_a_spreadsheet_s_are_taken(work, server):
     define(work, server, changes)
     for number, typed in enumerate(changes.values()):
         correct(work, f"{number:03}", echo=typed)
-    work.lineage("run")
+    work.update()
     assert [row["echo"] for row in labels(work).values()] == list(changes.values())
 
 
@@ -59,13 +59,13 @@ def test_a_number_that_could_be_read_two_ways_gets_a_question(work, server):
     assert "'1,000' could be 1000 or 1." in work.lineage("run").stderr
     correct(work, "000", score="1,000.5")
     work.write("artifacts/labels.csv", "Checked on Monday\n\n" + work.artifact("labels.csv"))
-    work.lineage("run")
+    work.update()
     assert labels(work)["000"]["score"] == 1000.5
 
 
 def test_a_choice_may_be_typed_loosely_and_accents_may_be_decomposed(work, server):
     define_tickets(work, server, [{"id": name, "body": f"Café {name}"} for name in "abc"])
-    work.lineage("run")
+    work.update()
     correct(work, "a", topic=" Idea ")
     correct(work, "b", topic="BUG")
     work.write("artifacts/labels.csv", unicodedata.normalize("NFD", work.artifact("labels.csv")))
@@ -82,7 +82,7 @@ def test_a_nul_in_an_input_does_not_block_corrections_and_each_is_named(work, se
     define_tickets(work, server, [{"id": "a", "body": "b"}])
     work.write("rows.json", json.dumps([{"id": name, "body": f"{name}\0"} for name in "abc"]))
     redefine(work, "tickets.csv", "rows.json")
-    work.lineage("run")
+    work.update()
     for row in "ab":
         correct(work, row, topic="idea")
     assert "row a edited by editor, row b edited by editor" in work.lineage("run").output.replace(";", ",")

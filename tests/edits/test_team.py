@@ -31,14 +31,14 @@ TEXT = "The roof leaks badly.\nThe lease ends in March, and the movers are booke
 def memo(work, server):
     server.respond = lambda request: TEXT if request.prompt.startswith("Risks") else None
     work.define_memo()
-    work.lineage("run")
+    work.update()
     return work
 
 
 @pytest.fixture
 def table(work, server):
     define_tickets(work, server, ticket_rows(30))
-    work.lineage("run")
+    work.update()
     return work
 
 
@@ -65,7 +65,7 @@ def test_two_people_correct_one_version_and_both_stand(memo, monkeypatch, way):
         other.edit("risks", TEXT.replace("March", "April"))
     mine = TEXT.replace("booked", "cancelled")
     memo.edit("risks", mine) if way == "command" else memo.write("artifacts/risks.md", mine)
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("risks.md") == mine.replace("March", "April")
     assert memo.json("show", "risks")["author"] == "colleague, editor"
 
@@ -81,7 +81,7 @@ def test_an_overlap_is_a_conflict_that_keeps_both_texts(memo, monkeypatch, way, 
     said = memo.lineage("run", status=1).stderr
     assert "overlaps a change of colleague's" in said and "April" in said and "May" in said
     memo.lineage("resolve", "risks", choice)
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("risks.md") == TEXT.replace("March", month).replace("badly", "a little")
 
 
@@ -123,7 +123,7 @@ def test_a_correction_that_is_published_during_a_slow_run_stands(table, server, 
 
     table.write("tickets.csv", as_csv(ticket_rows(31)))
     server.respond = respond
-    table.lineage("run")
+    table.update()
     assert ideas(table) == ["0002"] and len(labels(table)) == 31
 
 
@@ -131,19 +131,19 @@ def test_an_older_copy_of_a_table_carries_only_the_cells_that_its_person_changed
     old = table.artifact("labels.csv")
     correct(table, "0002", topic="idea")
     table.write("tickets.csv", as_csv(ticket_rows(30)[:-1]))
-    table.lineage("run")
+    table.update()
     table.write("artifacts/labels.csv", with_cells(old, "0007", topic="idea"))
     assert "looks like a copy of version 1" in table.lineage("run").stderr
     assert ideas(table) == ["0002", "0007"]
     correct(table, "0007", topic="bug")
-    table.lineage("run")
+    table.update()
     assert ideas(table) == ["0002"]
 
 
 def test_so_does_an_older_copy_of_a_text(memo):
     memo.edit("risks", TEXT.replace("March", "April"))
     memo.write("artifacts/risks.md", TEXT.replace("badly", "a little"))
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("risks.md") == TEXT.replace("March", "April").replace("badly", "a little")
 
 
@@ -158,7 +158,7 @@ def test_a_file_that_is_saved_while_the_new_one_is_written_is_kept(table, monkey
             lambda *given: table.write("artifacts/labels.csv", saved) and as_a_file(*given),
         )
         assert "was saved during the run" in table.lineage("run").stderr
-    table.lineage("run")
+    table.update()
     assert ideas(table) == ["0003"] and len(labels(table)) == 31
 
 
@@ -178,7 +178,7 @@ def test_a_store_that_is_restored_names_the_correction_in_the_file_or_takes_it(t
     store = table.root / ".lineage" / "store.db"
     backup = store.read_bytes()
     correct(table, "0002", topic="idea")
-    table.lineage("run")
+    table.update()
     later = table.artifacts()
     store.write_bytes(backup)
     assert "labels.csv (corrected by editor)" in table.lineage("run", status=1).stderr
@@ -198,7 +198,7 @@ def test_an_edit_that_is_put_back_before_it_is_published_stays_withdrawn(table, 
         capped.setenv("LINEAGE_MAX_CALLS", "0")
         table.lineage("run", status=1)
     table.write("artifacts/labels.csv", original)
-    table.lineage("run")
+    table.update()
     assert ideas(table) == []
 
 
@@ -235,7 +235,7 @@ def test_the_corrections_of_a_step_that_is_gone_can_be_dropped(memo):
 @pytest.mark.parametrize("change", ["one id", "renumbered", "id_column"])
 def test_a_correction_follows_its_row_to_a_new_id(table, server, change):
     correct(table, "0002", topic="idea")
-    table.lineage("run")
+    table.update()
     rows = ticket_rows(30)
     for number, row in enumerate(rows):
         row["note"] = f"n{number}"
@@ -252,18 +252,18 @@ def test_a_correction_follows_its_row_to_a_new_id(table, server, change):
 
 def test_one_that_two_rows_could_take_is_named_and_comes_back(table):
     correct(table, "0002", topic="idea")
-    table.lineage("run")
+    table.update()
     twins = [{"id": name, "body": "ticket 2", "note": ""} for name in "ab"]
     table.write("tickets.csv", as_csv(twins))
     assert "row 0002 (editor)" in table.lineage("run").stderr and ideas(table) == []
     table.write("tickets.csv", as_csv(ticket_rows(30)))
-    table.lineage("run")
+    table.update()
     assert ideas(table) == ["0002"]
 
 
 def test_rolling_back_a_bad_prompt_and_reverting_it_is_no_conflict(table, server):
     correct(table, "0002", topic="idea")
-    table.lineage("run")
+    table.update()
     good = labels(table)
     redefine(table, "{{ row.body }}", "Bad {{ row.body }}")
     table.lineage("resolve", "labels", "--drop")
@@ -289,7 +289,7 @@ def test_a_rollback_is_nobody_s_statement_and_a_reroll_ends_it(memo, server):
 
 def test_a_new_model_is_no_conflict(table, server):
     correct(table, "0002", topic="idea")
-    table.lineage("run")
+    table.update()
     redefine(table, 'ld.Model("gpt-4o-mini", seed=7)', 'ld.Model("gpt-6-luna", temperature=0)')
     assert calls_of(table, server) == 29 and ideas(table) == ["0002"]
 
@@ -314,7 +314,7 @@ def test_the_writer_stays_the_author_through_a_keep(memo, monkeypatch):
 def test_twenty_processes_each_correct_a_row_at_once(work, server, new_postgres_database, monkeypatch):
     monkeypatch.setenv("LINEAGE_STORE", new_postgres_database())
     define_tickets(work, server, ticket_rows(20))
-    work.lineage("run")
+    work.update()
     mine = work.write("mine.json", json.dumps({"topic": "idea", "urgent": False, "score": 1, "echo": ""}))
     with ExitStack() as stack:
         processes = []
@@ -342,13 +342,13 @@ def renumbered(count=30):
 def test_a_saved_correction_finds_its_row_after_a_colleague_has_renumbered_them(table, monkeypatch):
     with colleague(table, monkeypatch) as other:
         other.write("tickets.csv", renumbered())
-        other.lineage("run")
+        other.update()
         correct(other, "0003", score="9")  # ticket 2
         correct(other, "0004", urgent="false")  # ticket 3
-        other.lineage("run")
+        other.update()
     correct(table, "0003", topic="idea")  # ticket 3
     table.write("tickets.csv", renumbered())
-    table.lineage("run")
+    table.update()
     rows = labels(table)
     assert ideas(table) == ["0004"] and (rows["0004"]["urgent"], rows["0003"]["score"]) == (False, 9)
     assert all(row["echo"] == row["body"] for row in rows.values())

@@ -20,7 +20,7 @@ def test_a_copy_holds_the_reply_as_it_came_with_its_provenance(work, server, mod
 
 def test_a_deleted_copy_comes_back(work, server):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     before = work.artifacts()
     (work.root / "artifacts/memo.md").unlink()
     assert work.lineage("run").stdout.startswith("0 calls")

@@ -5,7 +5,7 @@ import shutil
 
 from tests.end_to_end.test_manual import BLOCK
 from tests.support.processes import REPOSITORY
-from tests.support.tickets import as_csv, calls_of, correct, rows_in
+from tests.support.tickets import as_csv, calls_of, calls_to_update, correct, rows_in
 from tests.support.workspace import Workspace
 
 
@@ -24,7 +24,7 @@ def test_a_term_changes_under_accepted_and_corrected_translations(work, server):
         f"s{n:03}": f"Open workspace {n}" if n < 10 else f"Hello {{name}}, number {n}" for n in range(300)
     }
     work.write("sources/strings.json", json.dumps(strings))
-    assert calls_of(work, server) == 1200
+    assert calls_to_update(work, server) == 1200
     saved = work.artifact("translations/de.csv")
     saved = as_csv([row | {"status": "accepted", "reviewer": "reviewer"} for row in rows_in(saved)])
     for row, text in (
@@ -42,7 +42,7 @@ def test_a_term_changes_under_accepted_and_corrected_translations(work, server):
     assert (len(shipped("de")), shipped("de")["s000"], shipped("fr")) == (299, "Arbeitsbereich 0 öffnen", {})
     glossary = (work.root / "sources/glossary.csv").read_text()
     work.write("sources/glossary.csv", glossary.replace("Arbeitsbereich", "Workspace"))
-    assert work.json("plan")["certain"]["calls"] == calls_of(work, server) == 8
+    assert work.json("plan")["certain"]["calls"] == calls_to_update(work, server) == 8
     assert all("workspace = Workspace" in request.prompt for request in server.requests[-8:])
     assert sorted(shipped("de")) == sorted(strings)[10:299]
     statuses = [row["status"] for row in work.json("show", "translations", "--partition", "de")["value"]]
@@ -57,12 +57,12 @@ def test_thirty_days_of_tickets_cost_twenty_calls_each_and_replay(work, server, 
         return as_csv([{"id": n, "body": f"ticket {n}"} for n in range(20 * day, 20 * day + 100)])
 
     work.write("sources/tickets.csv", export_of(0))
-    assert calls_of(work, server) == 100
+    assert calls_to_update(work, server) == 100
     for day in range(1, 31):
         corrected = 20 * day + 30
         correct(work, str(corrected), topic="idea", reviewer="reviewer")
         work.write("sources/tickets.csv", export_of(day))
-        assert calls_of(work, server) == 20
+        assert calls_to_update(work, server) == 20
         assert all(f'"ticket {corrected}" is idea' in request.prompt for request in server.requests[-20:])
     work.lineage("plan", "--strict")
     assert len(work.json("show", "examples")["value"]) == 30

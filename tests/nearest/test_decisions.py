@@ -14,19 +14,19 @@ from tests.support.matching import (
     planned,
     write_products,
 )
-from tests.support.tickets import calls_of
+from tests.support.tickets import calls_to_update
 
 
 @pytest.fixture
 def chosen(work, server):
     server.respond = choosing
     define_search(work, rest=CHOICE)
-    work.lineage("run")
+    work.update()
 
     def after(theirs, ours=OURS, **options):
         write_products(work, "ours", ours)
         write_products(work, "theirs", theirs, **options)
-        work.lineage("run")
+        work.update()
         return {row["id"]: (row["match"], row["status"]) for row in work.json("show", "chosen")["value"]}
 
     return after
@@ -42,7 +42,7 @@ def test_a_decision_outlasts_newcomers_that_the_model_does_not_choose(work, serv
     work.lineage("accept", "chosen", "--row", "2")
     decided = {"1": ("10", "corrected"), "2": ("12", "accepted"), "3": (None, "corrected")}
     write_products(work, "theirs", THEIRS, price="6")
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
 
     # These push every decided row off its shortlist, but for the last.
     more = THEIRS | {"20": OURS["1"], "21": OURS["1"], "22": OURS["2"], "23": OURS["2"], "24": OURS["3"]}
@@ -94,5 +94,5 @@ def test_a_part_of_an_id_or_nearly_one_is_no_choice(work, server):
     }
     define_search(work, rest=CHOICE.replace("review=True", "max_failed_rows=3"))
     write_products(work, "theirs", {"shop-north-2": "A radio", "warehouse-southern-depot-ane": "A lamp"})
-    work.lineage("run")
+    work.update()
     assert [bool(row["error"]) for row in work.json("show", "chosen")["value"]] == [True, True, False]

@@ -167,5 +167,5 @@ def test_a_list_through_the_client_buys_only_its_new_texts(work, server):
 def test_a_local_model_finds_rows_that_share_no_word(work):
     define_search(work, 'model=ld.Model.local("Xenova/all-MiniLM-L6-v2")')
     write_products(work, "ours", {"1": "something to hold my photography equipment", "2": "ink " * 3000})
-    work.lineage("run")
+    work.update()
     assert "15" in matches(work)["1"] and "14" in matches(work)["2"]

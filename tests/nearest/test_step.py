@@ -21,7 +21,7 @@ from tests.support.matching import (
     planned,
     write_products,
 )
-from tests.support.tickets import calls_of
+from tests.support.tickets import calls_to_update
 from tests.support.workspace import shown, states
 
 NAMES = {"id_column": "id", "query": "{{ row.name }}", "text": "{{ row.name }}"}
@@ -43,14 +43,14 @@ def test_only_changed_shortlists_are_asked_about_and_the_plan_says_which(work, s
     server.respond = choosing
     define_search(work, rest=CHOICE)
     assert planned(work, "chosen")["certain"]["calls"] == 3 and planned(work, "near")["state"] == "reused"
-    assert calls_of(work, server) == 3 and states(work, only_stale=True) == {}
+    assert calls_to_update(work, server) == 3 and states(work, only_stale=True) == {}
     assert matches(work) == {"1": ["9", "10"], "2": ["12", "13"], "3": ["14", "15"]}
     [first] = work.json("show", "near", "--row", "1")["value"]
     assert first["matches"][0] == {"id": "9", "name": THEIRS["9"], "price": "5"}
     assert not (work.root / "artifacts" / "near.csv").exists()
 
     write_products(work, "theirs", dict(reversed(THEIRS.items())) | {"2": "Canon CLI8M Ink Tank"}, price="6")
-    assert planned(work, "chosen")["certain"]["calls"] == 1 == calls_of(work, server)
+    assert planned(work, "chosen")["certain"]["calls"] == 1 == calls_to_update(work, server)
     assert matches(work)["3"] == ["2", "14"]
     assert "row 3: matches: 15 left; 2 came; 14 changed in price\n" in work.lineage("diff", "near").stdout
 
@@ -58,7 +58,7 @@ def test_only_changed_shortlists_are_asked_about_and_the_plan_says_which(work, s
     monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///{work.root}/other.db")
     work.lineage("import", "bundle")
     monkeypatch.setenv("LINEAGE_MODE", "replay")
-    assert calls_of(work, server) == 0 and states(work, only_stale=True) == {}
+    assert calls_to_update(work, server) == 0 and states(work, only_stale=True) == {}
     for verb in ("log", "blame", "why", "verify"):
         work.lineage(verb, *["near"] * (verb != "verify"))
 
@@ -247,7 +247,7 @@ def test_a_quotation_leads_to_its_page_and_only_a_rows_own_matches_can_be_cited(
         )
         defs = ld.definitions([docs, questions, near, quoted, cited])
     """)
-    work.lineage("run")
+    work.update()
     assert re.findall(r"survey.pdf, page (.)", work.lineage("why", "quoted", "--row", "q1").stdout) == [
         "2",
         "1",

@@ -15,7 +15,7 @@ def test_a_plan_names_causes_prices_calls_and_changes_nothing(work, server):
     work.define_memo()
     assert states(work) == {"notes": "source", "risks": "will call", "memo": "may call", "aside": "will call"}
     assert not server.requests and not work.artifacts()
-    work.lineage("run")
+    work.update()
     assert work.lineage("plan", "--check").stdout.endswith("All is current.\n")
 
     work.write("risks.md", "Dangers in {{ notes }}")
@@ -30,7 +30,7 @@ def test_a_plan_names_causes_prices_calls_and_changes_nothing(work, server):
     comment = work.lineage("plan", "--markdown").stdout
     assert "| risks | will call | risks.md changed | 1 call, \\~" in comment and "aside" not in comment
 
-    work.lineage("run")
+    work.update()
     work.write("risks.md", "Risks in {{ notes }}")
     assert states(work) == {"notes": "source", "risks": "reused", "memo": "reused", "aside": "reused"}
     work.lineage("plan", "--check", status=1)
@@ -62,7 +62,7 @@ def test_a_plan_runs_no_function(work, server):
     work.write("phase", "")
     for prompt in ("One", "Two"):
         work.write("p.md", prompt)
-        work.lineage("run")
+        work.update()
     work.write("phase", "PLANNING")
     work.lineage("plan", "--check")
     work.write("p.md", "One")
@@ -77,7 +77,7 @@ def test_partitions_are_planned_one_by_one(work):
         short = ld.llm_asset("short", prompt="Shorten {{ brief }}", **both)
         defs = ld.definitions([brief, short, ld.llm_asset("all", prompt="{{ short }}", model=model)])
     """)
-    work.lineage("run")
+    work.update()
     work.write("artifacts/brief/n.md", "By hand")
     assert states(work, only_stale=True) == {"brief[n]": "edited", "short[n]": "will call", "all": "may call"}
     work.write("p.md", "About {{ partition_key }}")

@@ -40,7 +40,7 @@ def test_any_order_of_changes_ends_as_a_build_from_nothing(work, server, monkeyp
                 [[], [paragraph()], [paragraph(), rng.choice(parts)]]
             )
             work.write(f"sources/{name}", SAVERS[name](parts))
-        work.lineage("run")
+        work.update()
         chunks, words = work.json("show", "docs")["value"], " ".join(sum(documents.values(), [])).split()  # noqa: RUF017
         assert " ".join(chunk["text"] for chunk in chunks).split() == words
         assert work.text("everything").split() == [word.partition(":")[2] for word in words]
@@ -118,7 +118,7 @@ def test_corrections_and_acceptances_stay_with_their_chunks(work, server):
     rng = random.Random(1)
     notes, expected, edited_ever = Notes(rng), {}, set()
     define_report(work, server, notes.saved(), "review=True")
-    work.lineage("run")
+    work.update()
     ids = {row["claim"]: row["id"] for row in work.json("show", "claims")["value"]}
     corrected, accepted = list(ids)[::4], [claim for n, claim in enumerate(ids) if n % 4]
     for claim in corrected:
@@ -143,6 +143,6 @@ def test_corrections_and_acceptances_stay_with_their_chunks(work, server):
         }
         known = set(rows)
     assert edited_ever & set(corrected) and edited_ever & set(accepted)
-    work.lineage("run")
+    work.update()
     standing = {f"mended{claim}" for claim in corrected if expected[claim] == "corrected"}
     assert {claim for claim in work.text("everything").split() if "mended" in claim} == standing != set()

@@ -93,7 +93,7 @@ def test_any_changes_and_decisions(work, server, skipped, form):
     ]
     server.respond = respond
     for turn, decide in enumerate(rng.sample(decisions, 4)):
-        work.lineage("run")
+        work.update()
         decide()
         rng.choice(rows)["body"] = f"changed {turn} {rng.randrange(10)}"
         for row in rng.sample(rows, 9):
@@ -102,7 +102,7 @@ def test_any_changes_and_decisions(work, server, skipped, form):
         rows.insert(rng.randrange(len(rows)), rng.choice(rows) | {"id": f"new {turn}"})
         rows[:] = rows[5:] + rows[:5]
         work.write("tickets.csv", as_csv(rows))
-    work.lineage("run")
+    work.update()
     work.lineage("verify")
     assert sum(count > 5 for count in skipped) >= 5
 
@@ -159,7 +159,7 @@ def test_an_untouched_table_is_reused_as_if_it_were_worked_through(work, server,
     rows = ticket_rows(8)
     rows[0]["note"] = "off"
     define(work, server, rows, form)
-    work.lineage("run")
+    work.update()
     copy = work.artifact("labels.csv")
     with monkeypatch.context() as patched:
         patched.setattr(unchanged_rows, "made_under", lambda store: "another release")
@@ -174,7 +174,7 @@ def test_a_table_with_a_troubled_row_is_not_reused_whole(work, server, request, 
     replies = {"ticket 2": first_reply}
     define(work, server, ticket_rows(4), "")
     server.respond = lambda asked: replies.pop(asked.prompt, None) or label(asked)
-    work.lineage("run")
+    work.update()
     skipped = request.getfixturevalue("skipped")  # before, it would have retried the failed row
     [check] = work.materialize(*work.assets()).get_asset_check_evaluations()
     assert check.metadata["rejected_answers"].value == (first_reply == "No.")
@@ -184,7 +184,7 @@ def test_a_table_with_a_troubled_row_is_not_reused_whole(work, server, request, 
 def test_no_row_is_skipped_on_the_word_of_another_release(work, server, request, monkeypatch):
     rows = ticket_rows(4)
     define(work, server, rows, "")
-    work.lineage("run")
+    work.update()
     skipped = request.getfixturevalue("skipped")
     for number, release in enumerate([unchanged_rows.RELEASE, "99.0", "99.0"]):
         monkeypatch.setattr(unchanged_rows, "RELEASE", release)
@@ -196,7 +196,7 @@ def test_no_row_is_skipped_on_the_word_of_another_release(work, server, request,
 
 def test_a_correction_or_another_order_of_fields_reaches_an_untouched_table(work, server):
     define(work, server, ticket_rows(4), "")
-    work.lineage("run")
+    work.update()
     redefine(work, "urgent: bool\n    score: float", "score: float\n    urgent: bool")
     work.materialize(*work.assets())
     assert "score,urgent" in work.artifact("labels.csv")
@@ -217,7 +217,7 @@ def test_a_new_row_is_rendered_once_while_there_is_room_to_hold_it(
     monkeypatch.setattr(
         PromptStep, "request", lambda step, given: rendered.append(given["row"]["id"]) or request(step, given)
     )
-    work.lineage("run")
+    work.update()
     assert rendered.count(rows[49]["id"]) == renders
     assert all(any(row["body"] in prompt for prompt in server.prompts) for row in rows)
 
@@ -233,7 +233,7 @@ def test_only_what_changed_is_rendered_until_an_import_or_the_users_code(work, s
         rendered.clear()
         rows[9]["body"] = text
         work.write("tickets.csv", as_csv([row | {"note": text} for row in rows]))
-        work.lineage("run")
+        work.update()
         assert labels(work)["0015"]["note"] == text
         return len(rendered)
 
@@ -257,7 +257,7 @@ def test_only_what_changed_is_rendered_until_an_import_or_the_users_code(work, s
 def test_a_column_that_is_read_in_any_way_is_never_taken_as_unread(work, server, prompt):
     define_tickets(work, server, ticket_rows(3))
     redefine(work, "{{ row.body }}", prompt)
-    work.lineage("run")
+    work.update()
     work.write("tickets.csv", as_csv([row | {"note": "new"} for row in ticket_rows(3)]))
-    work.lineage("run")
+    work.update()
     assert all("new" in row["echo"] for row in labels(work).values())

@@ -52,7 +52,7 @@ def test_a_run_is_priced_watched_and_capped_and_its_failure_is_shown(work, serve
 
 def test_what_an_edit_puts_out_of_date_is_priced_under_the_definitions_as_they_are_now(work, visit):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     work.edit("risks", "Mine.")
     page = visit("result?asset=risks")
     redefine(work, "A joke", "A pun")
@@ -77,7 +77,7 @@ def test_a_waiting_tool_is_approved_or_refused_and_an_old_tab_cannot_approve_the
     old.reload()
     assert "yacht" in old.inner_text(".card pre")
     press(old, "Refuse")
-    work.lineage("run")
+    work.update()
     assert ordered(work) == ["pens"]
 
 
@@ -129,14 +129,14 @@ def test_a_run_names_its_trouble_and_once_stopped_what_it_paid_and_what_is_in_do
     press(page, "Say what happened")
     press(page, "It is done already")
     server.respond = lambda request: "Done"
-    work.lineage("run")
+    work.update()
     assert work.text("shopping") == "Done"
 
 
 def test_the_run_that_passes_decisions_on_takes_in_the_reviewed_rows_and_what_is_shipped(work, server, visit):
     define_tickets(work, server, ticket_rows(2))
     redefine(work, "defs = ld.definitions([", SHIPPED)
-    work.lineage("run")
+    work.update()
     page = visit("result?asset=labels")
     click_row(page, "0001")
     page.keyboard.press("a")

@@ -21,7 +21,7 @@ ESCAPES = "\x1b]0;title\x07 \x1b[2J \x9b31m"
 @pytest.mark.quick
 def test_only_its_own_link_and_its_own_page_are_answered(work):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     before = work.text("risks")
     with serving() as server, httpx.Client(base_url=server.link) as client:
         origin, edit = f"http://{urlsplit(server.link).netloc}", {"asset": "risks", "edit": "Mine."}
@@ -90,7 +90,7 @@ def test_the_page_opens_by_itself_with_its_token_on_no_command_line(work, browse
 def test_no_escape_reaches_a_terminal_and_a_pipe_gets_every_byte(work, server):
     work.define_memo()
     server.respond = lambda request: ESCAPES
-    work.lineage("run")
+    work.update()
     assert work.text("risks") == ESCAPES
     reading, terminal = pty.openpty()
     subprocess.run([program("lineage"), "show", "risks"], stdout=terminal, check=True)

@@ -36,7 +36,7 @@ def test_a_list_has_a_control_for_each_item_and_a_limit_is_named(work, server, v
     }
     work.write("tickets.csv", "id\none\n")
     work.define(PROJECT)
-    work.lineage("run")
+    work.update()
     page = visit("result?asset=labels")
     click_row(page, "one")
     assert page.locator(".limits").all_inner_texts() == ["at least 0 and at most 1", "at most 2 items"]
@@ -59,7 +59,7 @@ def test_a_list_has_a_control_for_each_item_and_a_limit_is_named(work, server, v
     page.get_by_role("textbox", name="count").last.fill("3")
     click(page, "Save")
     said(page, "is corrected")
-    work.lineage("run")
+    work.update()
     row = labels(work)["one"]
     assert row["tags"] == ["b", '12, "c"']
     assert row["parts"] == [{"name": "x", "count": large}, {"name": "5", "count": 3}]

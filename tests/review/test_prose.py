@@ -25,7 +25,7 @@ EDIT = "result?asset=risks&view=edit"
 def memo(work, server):
     work.define_memo()
     server.respond = lambda request: RISKS if request.prompt.startswith("Risks") else None
-    work.lineage("run")
+    work.update()
     return work
 
 
@@ -127,7 +127,7 @@ def test_a_conflict_is_settled(memo, server, visit, way, text):
     press(page, way)
     if way == "Merge by hand":
         save(page, "Mine", "Ours")
-    memo.lineage("run")
+    memo.update()
     assert memo.text("risks") == text
 
 
@@ -179,7 +179,7 @@ def test_a_text_is_followed_back_to_the_page_of_a_document(work, server, visit):
     )
     work.write("sources/photo.png", picture())
     redefine(work, "{{ row.text }}", "{{ row.text }}{{ row.image }}")
-    work.lineage("run")
+    work.update()
     page = visit("result?asset=everything")
     press(page, "claims, version 1")
     page.locator("tbody tr", has_text="wet").click()

@@ -34,7 +34,7 @@ def open_report(work, browser):
 def test_states_history_edits_and_money_are_shown_and_text_stays_text(work, server, open_report):
     work.define_memo()
     server.respond = lambda request: f"**Bold** {HOSTILE} ![x](http://127.0.0.1:9/x) [y](javascript:alert(1))"
-    work.lineage("run")
+    work.update()
     work.lineage("edit", "risks", "--file", work.write("mine.md", "**Bold** claim"), "--message", HOSTILE)
     page = open_report("--history")
     drawn = dict(
@@ -57,11 +57,11 @@ def test_a_large_table_is_paged_and_searched_and_its_edits_are_marked(work, serv
     rows = [{**row, "body": "same", "note": f"note {row['id']}"} for row in ticket_rows(20_000)]
     rows[0]["note"] = HOSTILE + "1900"
     define_tickets(work, server, rows)
-    work.lineage("run")
+    work.update()
     saved = rows_in(work.artifact("labels.csv"))
     saved[19_000]["topic"] = "idea"
     work.write("artifacts/labels.csv", as_csv(saved))
-    work.lineage("run")
+    work.update()
     page = open_report("--history")
     table = page.locator("div.table").first
     assert table.locator("output").inner_text() == "1 to 50 of 20,000 rows"
@@ -79,7 +79,7 @@ def test_a_large_table_is_paged_and_searched_and_its_edits_are_marked(work, serv
 
 def test_by_default_a_table_shows_its_ids_and_outputs_and_nothing_is_folded_away(work, server, open_report):
     define_tickets(work, server, [{"body": f"ticket {n}", "id": f"t{n}"} for n in range(3)])
-    work.lineage("run")
+    work.update()
     page = open_report()
     assert ids(page) == ["t0", "t1", "t2"] and page.locator("details").count() == 0
     assert page.locator("tbody tr").first.locator(".output").all_inner_texts() == [
@@ -92,7 +92,7 @@ def test_by_default_a_table_shows_its_ids_and_outputs_and_nothing_is_folded_away
 
 def test_a_selected_result_is_out_of_date_when_its_source_has_changed(work, open_report):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     work.write("notes.md", "The roof fell.")
     page = open_report("--select", "memo", "--history")
     assert page.locator("nav li").get_attribute("data-state") == "out of date"

@@ -25,9 +25,9 @@ def columns(page):
 @pytest.mark.quick
 def test_sources_prompts_earlier_versions_and_reasons_come_only_with_history(work):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     work.edit("risks", "Risky business")
-    work.lineage("run")
+    work.update()
     work.edit("memo", "Blame Quillfeather.", "--message", "First thought")
     work.edit("memo", "Blame nobody.", "--message", "Legal asked")
     left_out = ["Quillfeather", "First thought", "Legal asked", "Memo on", "The roof leaks", "Spent, on"]
@@ -40,7 +40,7 @@ def test_sources_prompts_earlier_versions_and_reasons_come_only_with_history(wor
 
 def test_a_state_is_shown_without_its_reason(work, server):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     work.edit("memo", "Mine.")
     work.edit("risks", "Quillfeather did it.", status=None)
     redefine(work, "A joke", "A pun")
@@ -115,7 +115,7 @@ def test_the_items_of_documents_come_without_the_documents(work, server):
         """
     )
     server.respond = lambda request: {"facts": ["It was seen."]}
-    work.lineage("run")
+    work.update()
     page = report(work)
     assert columns(page) == [["id", "facts"]]
     assert found(page, "Quillfeather", "Marrowgate", "It was seen.") == ["It was seen."]

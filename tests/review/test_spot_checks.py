@@ -13,7 +13,7 @@ from tests.support.tickets import redefine
 
 def test_a_page_of_rows_that_is_accepted_at_once_is_no_spot_check(work, server):
     define(work, server)
-    work.lineage("run")
+    work.update()
     with serving() as served, httpx.Client(base_url=served.link, timeout=60) as client:
         client.headers["Origin"] = f"http://{urlsplit(served.link).netloc}"
         rows = client.get("rows", params={"asset": "labels"}).json()["rows"]
@@ -28,7 +28,7 @@ def test_a_page_of_rows_that_is_accepted_at_once_is_no_spot_check(work, server):
 
 def test_rows_come_in_the_random_order_and_the_interval_narrows(work, server, visit):
     define(work, server, [ORDER[2]], "min_accuracy=0.5")
-    work.lineage("run")
+    work.update()
     work.lineage("accept", "labels", "--where", f"row.id == '{ORDER[0]}'")
     page = visit()
     press(page, "Spot checks")

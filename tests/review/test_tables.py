@@ -10,7 +10,7 @@ from tests.support.reports import define_report
 from tests.support.review import HOSTILE, ids, pick, press, said
 from tests.support.tickets import (
     as_csv,
-    calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     label,
@@ -37,7 +37,7 @@ def tickets(work, server):
         if request.body["messages"][0]["content"] == "ticket 3"
         else label(request) | {"topic": "idea" if request.prompt.endswith("0") else "bug"}
     )
-    work.lineage("run")
+    work.update()
     return rows
 
 
@@ -64,7 +64,7 @@ def test_rows_are_found_by_words_value_and_state_and_a_failed_one_is_filled_in(w
     page.get_by_role("button", name="id ↑").click()
     pick(page, "7")
     assert page.inner_text("aside pre") == "ticket 7"
-    work.lineage("run")
+    work.update()
     assert (labels(work)["3"]["score"], labels(work)["3"]["error"]) == (1, None)
 
 
@@ -86,7 +86,7 @@ def test_rows_are_accepted_corrected_and_undone_by_keyboard_alone(work, server, 
     page.get_by_text("Next").click()
     expect(page.locator("tbody tr").first).to_have_attribute("data-id", "69")  # none is passed over
     assert "3 rows are saved" in page.inner_text(".unpublished")
-    assert calls_of(work, server) == 1  # the row that failed
+    assert calls_to_update(work, server) == 1  # the row that failed
     rows = labels(work)
     assert [rows[row]["status"] for row in ("119", "118", "117")] == ["accepted", "corrected", "unreviewed"]
     assert [rows["118"][name] for name in ("topic", "urgent", "score", "echo")] == [
@@ -109,7 +109,7 @@ def test_two_tabs_and_a_saved_file_merge_in_one_row_and_an_overlap_is_shown(work
     first.keyboard.press("Enter")
     said(first, "corrected")
     correct(work, "8", topic="idea")
-    work.lineage("run")
+    work.update()
     second.get_by_role("combobox").select_option("idea")
     second.get_by_text("Save", exact=True).click()
     said(second, "Row 7")
@@ -118,16 +118,16 @@ def test_two_tabs_and_a_saved_file_merge_in_one_row_and_an_overlap_is_shown(work
     third.keyboard.press("Enter")
     third.get_by_text("Keep the correction").click()
     said(third, "keeps the correction")
-    work.lineage("run")
+    work.update()
     rows = labels(work)
     assert (rows["7"]["topic"], rows["7"]["score"], rows["8"]["topic"]) == ("idea", 3, "idea")
 
 
 def test_a_refused_cell_is_kept_and_a_row_in_conflict_is_settled(work, tickets, visit):
     correct(work, "7", topic="idea")
-    work.lineage("run")
+    work.update()
     work.write("tickets.csv", as_csv([row | {"body": "new"} if row["id"] == "7" else row for row in tickets]))
-    work.lineage("run")
+    work.update()
     page = visit()
     press(page, "Settle it")
     assert ids(page) == ["7"]
@@ -147,7 +147,7 @@ def test_a_refused_cell_is_kept_and_a_row_in_conflict_is_settled(work, tickets, 
     page.keyboard.press("Enter")
     said(page, "Row 7 is corrected")
     expect(page.locator("#standing")).not_to_contain_text("conflict")
-    work.lineage("run")
+    work.update()
     assert [labels(work)["7"][name] for name in ("topic", "echo", "status")] == [
         "idea",
         "Long work",
@@ -157,7 +157,7 @@ def test_a_refused_cell_is_kept_and_a_row_in_conflict_is_settled(work, tickets, 
 
 def test_one_item_of_a_list_is_corrected_on_a_phone(work, server, visit):
     define_report(work, server, {"a.md": "roof:wet wall:sound"})
-    work.lineage("run")
+    work.update()
     page = visit("result?asset=claims")
     page.set_viewport_size({"width": 360, "height": 700})
     page.locator("td[data-column=claim]", has_text="sound").click()
@@ -168,14 +168,14 @@ def test_one_item_of_a_list_is_corrected_on_a_phone(work, server, visit):
     assert page.locator("aside li").count() == 2
     page.get_by_text("Undo all 2").click()  # its question is answered with no
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    work.lineage("run")
+    work.update()
     assert sorted(work.text("everything").split()) == ["cracked", "wet"]
 
 
 def test_no_slip_of_the_hand_and_no_old_tab_decides_on_the_wrong_row(work, tickets, visit):
     correct(work, "118", topic="idea")
     redefine(work, "review=True", "review=True, where='row.id != \"5\"'")
-    work.lineage("run")
+    work.update()
     page, old = visit(TABLE), visit(TABLE)
     pick(old, "7")
     ids(page)
@@ -194,7 +194,7 @@ def test_no_slip_of_the_hand_and_no_old_tab_decides_on_the_wrong_row(work, ticke
     pick(page, "5")
     assert "is left out" in page.inner_text("aside") and not page.locator("aside form").count()
     work.write("tickets.csv", as_csv([row | {"body": "new"} if row["id"] == "7" else row for row in tickets]))
-    work.lineage("run")
+    work.update()
     old.keyboard.press("a")
     said(old, "has changed since you saw it")
     decided = {name: row["status"] for name, row in labels(work).items() if row["status"] != "unreviewed"}
@@ -204,7 +204,7 @@ def test_no_slip_of_the_hand_and_no_old_tab_decides_on_the_wrong_row(work, ticke
 def test_a_published_correction_is_undone_and_the_models_answer_accepted(work, server, tickets, visit):
     for row in ("7", "3"):
         correct(work, row, topic="idea", urgent="true", score="1", echo="typed")
-        work.lineage("run")
+        work.update()
     page = visit(TABLE)
     pick(page, "7")
     page.keyboard.press("u")
@@ -216,13 +216,13 @@ def test_a_published_correction_is_undone_and_the_models_answer_accepted(work, s
     page.keyboard.press("u")
     expect(page.locator("tr[data-id='3']")).to_contain_text("failed")
     assert "edited by" not in work.lineage("plan").stdout
-    work.lineage("run")
+    work.update()
     assert [labels(work)["7"][name] for name in ("echo", "status")] == ["ticket 7", "accepted"]
 
 
 def test_undoing_a_list_whose_length_was_edited_shows_the_models_items(work, server, visit):
     define_report(work, server, {"a.md": "roof:wet wall:sound door:stuck", "b.md": "gate:open"})
-    work.lineage("run")
+    work.update()
     parent = work.json("show", "claims")["value"][0]["id"].rpartition("/")[0]
     work.edit("claims", '{"claims": [{"topic": "all", "claim": "fine"}], "tone": "dry"}', "--row", parent)
     page = visit("result?asset=claims")
@@ -233,13 +233,13 @@ def test_undoing_a_list_whose_length_was_edited_shows_the_models_items(work, ser
     page.get_by_role("textbox", name="claim").fill("free")
     page.get_by_text("Save", exact=True).click()
     said(page, "is corrected")
-    work.lineage("run")
+    work.update()
     assert sorted(work.text("everything").split()) == ["free", "open", "sound", "wet"]
 
 
 def test_an_item_is_added_struck_out_and_brought_back(work, server, visit):
     define_facts(work, server)
-    work.lineage("run")
+    work.update()
     deck, pier = (fact(work, words)["id"] for words in ("deck", "pier"))
     work.lineage("edit", "facts", "--row", deck, "--strike")
     page = visit("result?asset=facts")
@@ -259,5 +259,5 @@ def test_an_item_is_added_struck_out_and_brought_back(work, server, visit):
     page.get_by_role("textbox", name="quote").fill("IN WINTER")
     page.get_by_text("Add", exact=True).click()
     expect(page.locator("td[data-column=quote]")).to_have_text(["The north pier is sound.", "in winter"])
-    work.lineage("run")
+    work.update()
     assert [row["quote"].split()[1] for row in facts(work)] == ["deck", "takes", "may", "winter"]

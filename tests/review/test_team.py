@@ -44,7 +44,7 @@ def test_a_set_up_that_would_let_anyone_in_is_refused(work, options, said):
 
 def test_only_the_proxy_names_a_person_and_only_an_operator_runs_or_approves(work):
     work.define_memo()
-    work.lineage("run")
+    work.update()
     before = work.text("risks")
     team = Team(URL, "X-User", trusted_proxy="127.0.0.2", operators=["ann"])
     from_the_proxy = httpx.HTTPTransport(local_address="127.0.0.2")
@@ -88,7 +88,7 @@ def test_only_the_proxy_names_a_person_and_only_an_operator_runs_or_approves(wor
 def test_five_people_review_one_table_through_nginx_while_a_run_inserts_rows(work, server, browser, tmp_path):
     rows = ticket_rows(30)
     define_tickets(work, server, rows, "review=True")
-    work.lineage("run")
+    work.update()
     changed = {row["id"] for row in rows[1::2]}
     inserted = [{"id": f"new {n}", "body": f"late {n}", "note": ""} for n in range(4)]
     rewritten = [row | {"body": f"other {row['id']}"} if row["id"] in changed else row for row in rows]
@@ -139,7 +139,7 @@ def test_five_people_review_one_table_through_nginx_while_a_run_inserts_rows(wor
         expect(pages[0].locator("#newer")).to_contain_text("version 2")
         assert sorted(ids(pages[0])) == sorted(row["id"] for row in [*rows, *inserted])
         assert PEOPLE[3] in pages[0].inner_text("tbody") and not pages[0].locator("img").count()
-    work.lineage("run")
+    work.update()
     table = labels(work)
     assert len(decided) >= 15
     for row, (person, status, seen) in decided.items():
@@ -159,7 +159,7 @@ def test_five_people_review_one_table_through_nginx_while_a_run_inserts_rows(wor
 def test_people_who_never_pause_do_not_keep_a_run_from_publishing(work, server, monkeypatch):
     rows = ticket_rows(12)
     define_tickets(work, server, rows, "review=True")
-    work.lineage("run")
+    work.update()
     work.write("tickets.csv", as_csv([{"id": "new", "body": "late", "note": ""}, *rows]))
     waiting = [row["id"] for row in rows]
     make = produce.maker_of
@@ -174,11 +174,11 @@ def test_people_who_never_pause_do_not_keep_a_run_from_publishing(work, server, 
         review = ProjectReview(project)
         with monkeypatch.context() as patched:
             patched.setattr(produce, "maker_of", with_a_decision_meanwhile)
-            work.lineage("run")
+            work.update()
         assert waiting and "new" in labels(work)
         with review.table(Address("labels")) as held:
             counts = held.table.grid.counts
     assert (counts["accepted"], counts["unpublished"]) == (12 - len(waiting), 1)
     assert "labels" in states(work, only_stale=True)
-    work.lineage("run")
+    work.update()
     assert [row["status"] for row in labels(work).values()].count("accepted") == 12 - len(waiting)

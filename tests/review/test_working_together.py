@@ -51,7 +51,7 @@ def test_no_correction_is_lost_to_a_refusal_a_drop_or_a_run(work, server, visit)
     rows = [row | {"body": f"{row['body']}. {LONG}"} for row in ticket_rows(5)]
     define_tickets(work, server, rows, "review=True, validators=[polite]")
     redefine(work, "\ntickets = ", VALIDATOR)
-    work.lineage("run")
+    work.update()
     mine, theirs = visit(TABLE), visit(TABLE)
 
     # At 1,280 pixels the text and the outputs fit, and no column is spent on an empty `error`.
@@ -122,7 +122,7 @@ def test_no_correction_is_lost_to_a_refusal_a_drop_or_a_run(work, server, visit)
     is_on(mine, "0001")
     rows[0]["body"] = rows[0]["body"].replace("third", "fourth", 1)
     work.write("tickets.csv", as_csv([{"id": "first", "body": "new", "note": ""}, *rows[:2], *rows[3:]]))
-    work.lineage("run")
+    work.update()
     click_row(mine, "0004")
     expect(mine.locator("tbody tr").first).to_have_attribute("data-id", "first")
     assert ids(mine) == ["first", "0000", "0001", "0003", "0004"]
@@ -147,7 +147,7 @@ def test_no_correction_is_lost_to_a_refusal_a_drop_or_a_run(work, server, visit)
 
 def test_every_row_is_shown_once_and_many_are_accepted_after_their_count(work, server, visit):
     define_tickets(work, server, ticket_rows(130), "review=True")
-    work.lineage("run")
+    work.update()
     mine, theirs = visit(TABLE), visit(TABLE + "&mark=unreviewed")
     mine.get_by_role("button", name="status").click()
     shown = ids(mine)
@@ -197,7 +197,7 @@ def test_every_row_is_shown_once_and_many_are_accepted_after_their_count(work, s
     click(mine, "Accept all that match")
     click(mine, "Accept 77 rows")
     expect(mine.locator(".many")).to_contain_text("Accepted 77 rows.")
-    work.lineage("run")
+    work.update()
     assert {name: row["status"] for name, row in labels(work).items() if row["status"] != "accepted"} == {
         "0001": "corrected"
     }

@@ -14,7 +14,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.values.row_ids import id_cells, id_columns, id_part, row_id
 from lineage_dagster.spec.values.table import Table
 from lineage_dagster.spec.values.value import Value
-from tests.support.tickets import as_csv, calls_of, rows_in
+from tests.support.tickets import as_csv, calls_of, calls_to_update, rows_in
 
 TICKETS = [
     {"id": "007", "body": "The door sticks. The bell is mute.", "tenant": "acme"},
@@ -63,7 +63,7 @@ def run(work, server, steps):
     server.respond = respond
     work.write("tickets.csv", as_csv(TICKETS))
     work.define(PROJECT.replace("STEPS", steps))
-    work.lineage("run")
+    work.update()
 
 
 def cells(work, key, *columns):
@@ -103,7 +103,7 @@ def test_a_correction_reaches_its_own_row_and_no_other_tenants(work, server):
     resaved = [row | {"id": str(int(row["id"]))} for row in rows_in(work.artifact("labels.csv"))]
     resaved[0]["output"], resaved[2]["status"] = "In the file", "accepted"
     work.write("artifacts/labels.csv", as_csv(resaved[::-1]))
-    assert calls_of(work, server) == 2
+    assert calls_to_update(work, server) == 2
     assert cells(work, "checked", "tenant", "id", "output", "status") == [
         ("acme", "007", "In the file", "corrected"),
         ("b:c", "007", "By command", "corrected"),
@@ -138,7 +138,7 @@ def test_an_item_takes_the_last_column_and_keeps_the_others(work, server, option
         assert [row["source_id"] for row in saved] == ["007", "007", "007", "008"]
         saved.append(saved[2] | {"id": "", "fact": "rain", "quote": "leaks"})
     work.write("artifacts/items.csv", as_csv(saved))
-    assert calls_of(work, server) == (3 if options else 2)
+    assert calls_to_update(work, server) == (3 if options else 2)
     german = cells(work, "german", "tenant", "id", "de_output")
     assert {("acme", items[0][1], "German of gate"), ("b:c", items[2][1], "German of tiles")} <= set(german)
     assert [tenant for tenant, _, _ in german].count("b:c") == (2 if options else 1)

@@ -11,7 +11,7 @@ from lineage_dagster.engine.documents import readings
 from lineage_dagster.providers import images, tokens
 from lineage_dagster.spec.request import Request, RequestSettings
 from tests.support.documents import PLACE, located_photo, pdf, picture, word
-from tests.support.tickets import calls_of
+from tests.support.tickets import calls_to_update
 from tests.support.workspace import failures, states
 
 PROJECT = """
@@ -46,7 +46,7 @@ def images_sent(request):
 
 
 def test_a_file_is_parsed_once_and_the_same_words_cost_nothing(work, server, folder, parsed):
-    assert calls_of(work, server) == 3
+    assert calls_to_update(work, server) == 3
     rows = work.json("show", "docs")["value"]
     assert [
         (row["path"], row["page"], row["heading"], row["position"], bool(row["image"])) for row in rows
@@ -60,14 +60,14 @@ def test_a_file_is_parsed_once_and_the_same_words_cost_nothing(work, server, fol
     work.write("sources/in/b.docx", word(["# Walls", "The wall stands."], bold=True))
     assert states(work, only_stale=True) == {}
     work.write("sources/c.txt", "A third.")
-    assert calls_of(work, server) == 1
+    assert calls_to_update(work, server) == 1
     assert parsed == [".pdf", ".docx", ".pdf", ".docx", ".txt"]
 
 
 def test_a_bundle_holds_the_first_reading_and_its_images(work, server, folder, parsed, monkeypatch):
-    work.lineage("run")
+    work.update()
     work.write("sources/in/b.docx", word(["# Walls", "The wall stands."], bold=True))
-    work.lineage("run")
+    work.update()
     work.lineage("export", "bundle")
     before = work.artifacts()
     for name in ("artifacts", ".lineage"):
@@ -76,7 +76,7 @@ def test_a_bundle_holds_the_first_reading_and_its_images(work, server, folder, p
     work.lineage("import", "bundle")
     with monkeypatch.context() as replaying:
         replaying.setenv("LINEAGE_MODE", "replay")
-        work.lineage("run")
+        work.update()
     assert parsed == [] and work.artifacts() == before
     work.lineage("verify")
     work.lineage("reroll", "gists", "--row", work.json("show", "docs")["value"][1]["id"])
@@ -92,7 +92,7 @@ def test_every_bad_file_is_named_before_any_call(work, server, folder):
     assert 'use the pattern "sources/**/*.{docx,pdf}"' in said
     (work.root / "sources/locked.pdf").unlink()
     work.define(PROJECT.replace("**/*", "**/*.{docx,pdf}"))
-    assert calls_of(work, server) == 3
+    assert calls_to_update(work, server) == 3
 
 
 def test_an_empty_file_and_a_prompt_that_prints_the_page_get_warnings(work, folder):
@@ -144,7 +144,7 @@ def test_no_picture_is_sent_with_its_place(work, server, batch):
     work.write("sources/large.jpg", located_photo(size=(2100, 20)))
     work.write("sources/scan.docx", word([located_photo(colour="blue")]))
     work.define(PROJECT.replace("model=model", f"model=model, batch={batch}"))
-    work.lineage("run")
+    work.update()
     sent = [data for request in server.requests for data in images_sent(request)]
     assert len(sent) == 6 and not any(PLACE in data for data in sent)
 
@@ -156,7 +156,7 @@ def test_a_photo_that_was_once_sent_whole_keeps_its_answer_and_is_not_sent_so_ag
     work.define(PROJECT)
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(images, "without_metadata", lambda data: data)
-        work.lineage("run")
+        work.update()
     work.materialize(*work.assets())
     [first] = server.requests
     assert images_sent(first) == [located_photo()]

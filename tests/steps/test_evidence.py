@@ -10,7 +10,7 @@ from fpdf import FPDF
 import lineage_dagster as ld
 from lineage_dagster.errors import DefinitionError
 from tests.support.facts import SURVEY, change, correct, define_facts, extractor, fact, facts, save
-from tests.support.tickets import calls_of, redefine
+from tests.support.tickets import calls_of, calls_to_update, redefine
 
 IN_PARTITIONS = """
 days = dg.StaticPartitionsDefinition(["mon", "tue"])
@@ -28,7 +28,7 @@ def marks(work):
 
 def test_a_typo_costs_one_call_and_rewords_only_its_own_paragraph(work, server):
     define_facts(work, server)
-    work.lineage("run")
+    work.update()
     before = facts(work)
     assert [row["heading"] for row in before] == ["Survey"] * 3 + ["Traffic"]
     assert all(row["id"].isalpha() and len(row["id"]) == 8 for row in before)
@@ -36,14 +36,14 @@ def test_a_typo_costs_one_call_and_rewords_only_its_own_paragraph(work, server):
     change(work, "is sound", "is quite sound")
     [step] = [step for step in work.json("plan")["steps"] if step["asset"] == "facts"]
     assert step["certain"]["calls"] == 1
-    assert calls_of(work, server) == 2  # with the one fact's translation
+    assert calls_to_update(work, server) == 2  # with the one fact's translation
     after = said(facts(work))
     assert [name for name in after if after[name] != said(before)[name]] == [before[2]["id"]]
     assert server.requests[-2].prompt == "List: " + SURVEY.replace("is sound", "is quite sound").strip()
 
     change(work, "The north pier is quite sound.\n\n", "")
     change(work, "million. It", "million.\nIt")
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert said(facts(work)) == said([*before[:2], before[3]])
     work.lineage("plan", "--strict")
 
@@ -68,7 +68,7 @@ def test_quotations_are_put_right_repaired_once_or_marked(work, server):
     assert rows["buses"]["error"] == "its quotation is not in the source" and rows["buses"]["id"] in output
     assert "It takes three years." in server.requests[1].prompt and len(server.requests) == 2 + 3
     assert [row["fact"] for row in facts(work, "german")] == ["cost", "time", "pier", None]
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     work.lineage("plan", "--strict")
 
     refusal = work.edit("facts", '{"fact": "mine"}', "--row", rows["buses"]["id"], status=1).output
@@ -130,7 +130,7 @@ def test_decisions_follow_their_passages_through_chunks_renames_models_and_bundl
 
 def test_each_decision_is_flagged_with_the_words_that_changed(work, server):
     define_facts(work, server)
-    work.lineage("run")
+    work.update()
     ids = decide_on_each(work)
     for old, new in [
         ("two years.", "two years. Or so."),
@@ -155,7 +155,7 @@ def test_each_decision_is_flagged_with_the_words_that_changed(work, server):
     ]
 
     change(work, "The north pier is sound. Mostly so.\n\n", "")
-    work.lineage("run")
+    work.update()
     assert marks(work)["north"] == "conflict"
     assert "is not in survey.md" in work.lineage("resolve", "facts", "--keep", status=1).output
 
@@ -167,7 +167,7 @@ def test_each_decision_is_flagged_with_the_words_that_changed(work, server):
 
 def test_items_are_corrected_added_and_struck_in_the_saved_file(work, server):
     define_facts(work, server, {"survey.md": SURVEY, "copy.md": "It is closed in winter."})
-    work.lineage("run")
+    work.update()
 
     def edit(rows):
         closed, deck, _, pier, buses = rows
@@ -192,20 +192,20 @@ def test_items_are_corrected_added_and_struck_in_the_saved_file(work, server):
 
 def test_keep_reroll_rollback_and_a_prompt_that_comes_back(work, server):
     define_facts(work, server)
-    work.lineage("run")
+    work.update()
     change(work, "is sound", "is quite sound")
-    work.lineage("run")
+    work.update()
     before = said(facts(work))
 
     redefine(work, "List: ", "List all: ")
     work.lineage("run", "--select", "facts")
     assert said(facts(work)).keys() == before.keys() and not said(facts(work)).items() & before.items()
     redefine(work, "List all: ", "List: ")
-    assert calls_of(work, server) == 0 and said(facts(work)) == before
+    assert calls_to_update(work, server) == 0 and said(facts(work)) == before
 
     work.lineage("accept", "facts")
     redefine(work, "List: ", "List some: ")
-    assert calls_of(work, server, "keep", "--select", "facts") == 0 == calls_of(work, server)
+    assert calls_of(work, server, "keep", "--select", "facts") == 0 == calls_to_update(work, server)
     assert said(facts(work)) == before and set(marks(work).values()) == {"accepted"}
     kept = work.json("show", "facts")["number"]
 
@@ -231,11 +231,11 @@ def test_a_fact_is_on_the_page_of_its_quotation(work, server):
     define_facts(work, server, {"survey.pdf": pdf_of(pages)})
     # With partitions, one command launches several runs, and starts steps ahead in a session of its own.
     redefine(work, "defs = ld.definitions([", IN_PARTITIONS)
-    work.lineage("run")
+    work.update()
     assert [row["page"] for row in facts(work)] == [1, 2, 3]
     assert "survey.pdf, page 3" in work.lineage("why", "german", "--row", fact(work, "Buses")["id"]).stdout
     work.write("sources/survey.pdf", pdf_of([pages[0], "", *pages[1:]]))
-    assert calls_of(work, server) == 0 and [row["page"] for row in facts(work)] == [1, 3, 4]
+    assert calls_to_update(work, server) == 0 and [row["page"] for row in facts(work)] == [1, 3, 4]
 
 
 @pytest.mark.parametrize("options", ["max_failed_rows=1", "max_failed_rows=1, batch=True"])
@@ -255,11 +255,11 @@ def test_a_row_that_fails_leaves_its_standing_facts_alone(work, server, options,
 
 def test_a_new_field_is_filled_in_beside_decided_items(work, server):
     define_facts(work, server)
-    work.lineage("run")
+    work.update()
     decide_on_each(work)
     before = {row["id"]: row["fact"] for row in facts(work) if row["status"] != "unreviewed"}
     redefine(work, "    quote: str", "    quote: str\n    topic: str")
-    work.lineage("run")
+    work.update()
     rows = facts(work)
     assert before.items() <= {row["id"]: row["fact"] for row in rows}.items() and len(rows) == 4
     assert {row["status"] for row in rows} == {"unreviewed"} and fact(work, "deck")["topic"]
@@ -270,12 +270,12 @@ def test_limit_compare_and_the_reviewed_rows(work, server):
     redefine(work, "[docs, facts,", '[ld.reviewed_asset("checked", of="facts"), docs, facts,')
     assert "The north pier" in work.lineage("run", "--select", "facts", "--limit", "1").stdout
     assert len(server.requests) == 1
-    work.lineage("run")
+    work.update()
     correct(work, fact(work, "deck")["id"], fact="mine")
     work.lineage("accept", "facts", "--row", fact(work, "pier")["id"])
     work.lineage("edit", "facts", "--row", fact(work, "Buses")["id"], "--strike")
     change(work, "is sound", "is cracked")
-    work.lineage("run")
+    work.update()
     assert [row["fact"] for row in facts(work, "checked")] == ["mine"]
     compared = work.json("compare", "facts", "--model", "other")
     assert "quote" in json.dumps(compared) and compared["agreement"]
@@ -315,10 +315,10 @@ def test_words_that_are_in_two_passages_rest_on_both(work, server):
         return {"facts": [{"fact": f"{what}: {quote}", "quote": quote} for what, quote in found]}
 
     server.respond = lambda request: days(request) if request.prompt.startswith("List") else "Ja."
-    work.lineage("run")
+    work.update()
     work.lineage("accept", "facts", "--row", facts(work)[1]["id"])
     change(work, "is 30", "is 60")
-    work.lineage("run")
+    work.update()
     assert sorted((row["fact"], row["status"]) for row in facts(work)) == [
         ("Invoices: 30 days", "unreviewed"),
         ("notice: 30 days", "conflict"),
@@ -329,11 +329,11 @@ def test_words_that_are_in_two_passages_rest_on_both(work, server):
 
 def test_a_correction_that_quotes_a_neighbour_does_not_take_its_place(work, server):
     define_facts(work, server)
-    work.lineage("run")
+    work.update()
     buses = fact(work, "Buses")
     correct(work, fact(work, "pier")["id"], quote="Buses may not cross")
     change(work, "The north pier is sound.", "Nothing else matters.")
-    work.lineage("run")
+    work.update()
     assert said([buses]).items() <= said(facts(work)).items()
 
 
@@ -349,9 +349,9 @@ def test_items_of_a_table_name_their_row_and_show_its_latest_shared_fields(work,
 
     server.respond = counting
     work.write("t.csv", 'id,text\nT-1,"It is slow.\n\nIt is dear."\n')
-    work.lineage("run")
+    work.update()
     before = facts(work)[0]
     work.write("t.csv", "id,text\nT-1,It is slow.\n")
-    work.lineage("run")
+    work.update()
     assert (before["source_id"], before["count"]) == ("T-1", 2)
     assert facts(work) == [before | {"count": 1, "text": "It is slow."}]

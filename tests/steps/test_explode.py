@@ -18,7 +18,7 @@ TAGS = {"type": "object", "properties": {"tags": {"type": "array", "items": {"ty
 @pytest.fixture
 def ids(work, server):
     define_report(work, server, NOTES, "review=True")
-    work.lineage("run")
+    work.update()
     return {claim: row["id"] for claim, row in claims(work).items()}
 
 
@@ -45,9 +45,9 @@ def test_each_item_is_a_row_whose_id_outlives_its_neighbours(work, server, ids):
 
 def test_a_corrected_item_keeps_its_id_pins_its_list_and_flows_down(work, server, ids):
     save(work, ids["high"], claim="low", reviewer="Reviewer")
-    work.lineage("run")
+    work.update()
     work.edit("claims", '{"claim": "falling"}', "--row", ids["rising"])
-    work.lineage("run")
+    work.update()
     assert {claim: claims(work)[claim]["id"] for claim in ("low", "falling")} == {
         "low": ids["high"],
         "falling": ids["rising"],
@@ -93,7 +93,7 @@ def test_items_are_added_and_removed_by_editing_the_row_that_was_asked(work, ids
 def test_a_changed_chunk_puts_its_corrected_list_in_conflict(work, ids):
     work.write("sources/b.md", "risk:fire\n\nrisk:theft")
     work.edit("claims", '{"claim": "smoke"}', "--row", ids["fire"])
-    work.lineage("run")
+    work.update()
     assert claims(work)["smoke"]["status"] == "conflict" and "theft" not in claims(work)
 
 
@@ -112,7 +112,7 @@ def test_a_list_is_accepted_whole(work, ids):
     assert [row["status"] for row in claims(work).values()] == ["unreviewed"] * 3 + ["accepted"]
     for claim in ("high", "rising", "flood"):
         save(work, ids[claim], status="accepted", reviewer="Reviewer")
-    work.lineage("run")
+    work.update()
     assert [row["reviewer"] for row in claims(work).values()] == ["Reviewer"] * 3 + ["editor"]
 
 
@@ -138,7 +138,7 @@ def test_a_failed_row_stays_visible_and_can_be_filled_in(work, server):
     work.lineage("run", "--select", "+claims")
     assert "refused" in claims(work)[None]["error"]
     save(work, claims(work)[None]["id"], topic="risk", claim="typed", tone="dry")
-    work.lineage("run")
+    work.update()
     assert list(claims(work))[-1] == "typed"
 
 
@@ -146,7 +146,7 @@ def test_why_leads_from_a_section_to_its_pages(work, server):
     define_report(
         work, server, {"a.pdf": pdf(["# Money", "cost:high " * 15, None, "# Dangers", "risk:fire " * 12])}
     )
-    work.lineage("run")
+    work.update()
     fire = claims(work)["fire"]["id"]
     for arguments in (
         ["sections", "--row", "risk"],

@@ -6,7 +6,7 @@ import pytest
 import lineage_dagster as ld
 from tests.support.tickets import (
     as_csv,
-    calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     ideas,
@@ -22,9 +22,9 @@ def guided(work, server):
     redefine(work, "{{ row.body }}", "{{ guide }}: {{ row.body }}")
     redefine(work, "[tickets, labels]", '[tickets, labels, ld.file_asset("guide", "guide.md")]')
     work.write("guide.md", "old")
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idea")
-    work.lineage("run")
+    work.update()
     work.write("guide.md", "new")
 
 
@@ -33,11 +33,11 @@ def guides(work):
 
 
 def test_a_change_reaches_new_changed_and_rerolled_rows_alone(work, server, guided):
-    assert work.json("plan")["most_calls"] == calls_of(work, server) == 0
+    assert work.json("plan")["most_calls"] == calls_to_update(work, server) == 0
     rows = ticket_rows(4)
     rows[1]["body"] = "changed"
     work.write("tickets.csv", as_csv(rows))
-    assert calls_of(work, server) == 2
+    assert calls_to_update(work, server) == 2
     assert guides(work) == ["old", "new", "old", "new"] and ideas(work) == ["0000"]
     assert "user: old: ticket 2" in work.lineage("why", "labels", "--row", "0002").stdout
     work.lineage("plan", "--strict")
@@ -49,7 +49,7 @@ def test_a_change_reaches_new_changed_and_rerolled_rows_alone(work, server, guid
 def test_a_new_model_reads_the_new_input_and_leaves_corrections_alone(work, server, guided):
     work.lineage("accept", "labels", "--row", "0001")
     redefine(work, "gpt-4o-mini", "gpt-4o")
-    assert calls_of(work, server) == 1 and guides(work) == ["old", "old", "new"]
+    assert calls_to_update(work, server) == 1 and guides(work) == ["old", "old", "new"]
 
 
 def test_a_correction_is_found_again_after_its_row_was_away_or_got_a_new_id(work, server, guided):
@@ -61,7 +61,7 @@ def test_a_correction_is_found_again_after_its_row_was_away_or_got_a_new_id(work
     ):
         work.write("guide.md", f"guide for {corrected}")
         work.write("tickets.csv", as_csv(rows))
-        assert calls_of(work, server) == 0 and ideas(work) == corrected
+        assert calls_to_update(work, server) == 0 and ideas(work) == corrected
 
 
 def test_a_conflict_shows_only_the_change_that_counts(work, guided):
@@ -74,14 +74,14 @@ def test_a_keep_that_could_not_be_published_outlasts_the_next_change(work, serve
     work.write("tickets.csv", as_csv(ticket_rows(4)))
     work.lineage("keep")
     work.write("guide.md", "newer")
-    assert calls_of(work, server) == 1
+    assert calls_to_update(work, server) == 1
 
 
 def test_without_the_option_the_rows_are_due_again(work, server, guided):
     work.lineage("resolve", "labels", "--row", "0000", "--drop")
-    work.lineage("run")
+    work.update()
     redefine(work, 'keep_across=["guide"]', "")
-    assert work.json("plan")["certain"]["calls"] == calls_of(work, server) == 3
+    assert work.json("plan")["certain"]["calls"] == calls_to_update(work, server) == 3
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_review_that_could_run_before_the_rows_it_judges_is_refused(work, serv
     )
     assert "deps=['tickets']" in work.lineage("run", status=1).stderr
     redefine(work, 'of="labels"', 'of="labels", deps=["tickets"]')
-    work.lineage("run")
+    work.update()
 
 
 def test_one_dagster_run_tells_what_is_current_behind_an_ordinary_asset(work, model, instance):

@@ -7,7 +7,14 @@ import re
 import pytest
 
 from tests.support.facts import change
-from tests.support.tickets import calls_of, correct, define_tickets, label, redefine, ticket_rows
+from tests.support.tickets import (
+    calls_to_update,
+    correct,
+    define_tickets,
+    label,
+    redefine,
+    ticket_rows,
+)
 
 PROJECT = """
 from pydantic import BaseModel
@@ -38,7 +45,7 @@ def leases(work, server):
     work.write("sources/a.md", LEASE)
     work.write("sources/b.md", LEASE.replace("notice", "trial"))
     work.define(PROJECT)
-    work.lineage("run")
+    work.update()
 
 
 def column(work, name, key="notice"):
@@ -49,15 +56,18 @@ def test_an_answer_stands_until_its_passage_changes_or_a_new_one_is_quoted(work,
     before = column(work, "answer")
     for name in ("a.md", "b.md"):
         change(work, "is high", "is low", name)
-    assert calls_of(work, server) == 2 and column(work, "answer") == before
+    assert calls_to_update(work, server) == 2 and column(work, "answer") == before
 
     change(work, "30 days", "60 days", "a.md")
     change(work, "No pets", "The notice period is a week.\n\nNo pets", "b.md")
-    work.lineage("run")
+    work.update()
     assert column(work, "quote") == ["The notice period is 60 days.", "The notice period is a week."]
 
     change(work, "The notice period is 60 days.\n\n", "", "a.md")
-    assert calls_of(work, server) == 1 and column(work, "quote") == [None, "The notice period is a week."]
+    assert calls_to_update(work, server) == 1 and column(work, "quote") == [
+        None,
+        "The notice period is a week.",
+    ]
 
 
 def test_a_decision_is_flagged_only_when_its_passage_changes_or_a_newcomer_is_chosen(work, leases):
@@ -66,7 +76,7 @@ def test_a_decision_is_flagged_only_when_its_passage_changes_or_a_newcomer_is_ch
     for name in ("a.md", "b.md"):
         change(work, "is high", "is low", name)
     redefine(work, "seed=7", "seed=8")
-    work.lineage("run")
+    work.update()
     assert column(work, "status") == ["corrected", "accepted"]
 
     for name in ("a.md", "b.md"):
@@ -76,21 +86,21 @@ def test_a_decision_is_flagged_only_when_its_passage_changes_or_a_newcomer_is_ch
     work.lineage("resolve", "notice", "--row", "a.md", "--keep")
     work.lineage("resolve", "notice", "--row", "b.md", "--drop")
     change(work, "is low", "is fair", "a.md")
-    work.lineage("run")
+    work.update()
     assert column(work, "status") == ["corrected", "unreviewed"]
     assert column(work, "quote") == ["30 days", "From May, the notice period is a year."]
 
 
 def test_a_new_field_fills_its_column_and_disturbs_no_decided_cell(work, server):
     define_tickets(work, server, ticket_rows(4), "review=True")
-    work.lineage("run")
+    work.update()
     correct(work, "0000", echo="mine")
-    work.lineage("run")
+    work.update()
     work.lineage("accept", "labels", "--row", "0001")
     redefine(work, "echo: str", "echo: str\n    length: int")
     server.respond = lambda request: label(request) | {"echo": "reworded", "length": 8}
     work.lineage("keep", "--select", "labels", "--where", "row.id == '0002'", status=None)
-    work.lineage("run")
+    work.update()
     assert column(work, "echo", "labels") == ["mine", "ticket 1", "ticket 2", "reworded"]
     assert column(work, "length", "labels") == [8] * 4 and len(server.requests) == 8
     assert column(work, "status", "labels") == ["unreviewed"] * 4
@@ -98,7 +108,7 @@ def test_a_new_field_fills_its_column_and_disturbs_no_decided_cell(work, server)
 
     work.lineage("accept", "labels", "--row", "0001")
     correct(work, "0000", length="9")
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert column(work, "status", "labels")[:2] == ["corrected", "accepted"]
     assert (column(work, "echo", "labels")[0], column(work, "length", "labels")[0]) == ("mine", 9)
 
@@ -108,7 +118,7 @@ def test_an_amendment_that_is_misquoted_is_not_passed_over(work, server, leases)
     for name in ("a.md", "b.md"):
         change(work, "allowed.", "allowed.\n\nFrom May, it is a year.", name)
     server.respond = lambda request: {"answer": "a year", "quote": "Notice takes twelve months."}
-    work.lineage("run")
+    work.update()
     assert column(work, "error")[0] == "its quotation is not in the source"
     assert column(work, "status") == ["unreviewed", "conflict"]
 
@@ -122,5 +132,5 @@ def test_a_correction_outlasts_a_failed_call_and_is_not_shipped_once_it_is_flagg
     assert "1 row of notice failed" in work.lineage("run").output
     assert column(work, "answer")[0] == "mine" and column(work, "answer", "checked") == ["mine"]
     server.respond = answering
-    work.lineage("run")
+    work.update()
     assert column(work, "status")[0] == "conflict" and column(work, "answer", "checked") == []

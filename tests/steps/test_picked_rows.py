@@ -6,6 +6,7 @@ import lineage_dagster as ld
 from tests.support.tickets import (
     as_csv,
     calls_of,
+    calls_to_update,
     correct,
     define_tickets,
     ideas,
@@ -23,7 +24,7 @@ def noted(*notes):
 @pytest.mark.parametrize(("where", "asked"), [("row.note", [0, 4]), ("not row.note", [1, 2, 3])])
 def test_rows_that_do_not_match_make_no_call_and_stay_empty(work, server, where, asked):
     define_tickets(work, server, noted("TRUE", "false", "", "0", "yes"), f'where="{where}"')
-    assert work.json("plan")["certain"]["calls"] == calls_of(work, server) == len(asked)
+    assert work.json("plan")["certain"]["calls"] == calls_to_update(work, server) == len(asked)
     assert [n for n, row in enumerate(labels(work).values()) if row["topic"]] == asked
     assert [n for n, row in enumerate(labels(work).values()) if not row["error"]] == asked
     work.lineage("plan", "--strict")
@@ -31,16 +32,16 @@ def test_rows_that_do_not_match_make_no_call_and_stay_empty(work, server, where,
 
 def test_a_correction_leaves_with_its_match_and_comes_back_with_it(work, server):
     define_tickets(work, server, noted("x", "x", ""), 'where="row.note"')
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idea")
-    work.lineage("run")
+    work.update()
     correct(work, "0002", topic="idea", urgent="true", score="1", echo="typed")
     work.write("tickets.csv", as_csv(noted("", "x", "")))
     said = work.lineage("run").stderr
     assert "are left out: row 0000" in said and "row 0002" in said and ideas(work) == []
     assert "does not match where=" in work.lineage("why", "labels", "--row", "0000").stdout
     work.write("tickets.csv", as_csv(noted("x", "x", "x")))
-    assert calls_of(work, server) == 0 and ideas(work) == ["0000", "0002"]
+    assert calls_to_update(work, server) == 0 and ideas(work) == ["0000", "0002"]
 
 
 def test_a_new_category_costs_only_the_rows_that_could_be_in_it(work, server):
@@ -48,9 +49,9 @@ def test_a_new_category_costs_only_the_rows_that_could_be_in_it(work, server):
     server.respond = lambda request: (
         label(request) | {"topic": "idea" if request.prompt < "ticket 3" else "bug"}
     )
-    work.lineage("run")
+    work.update()
     correct(work, "0000", score="1")
-    work.lineage("run")
+    work.update()
     redefine(work, '"idea"]', '"idea", "billing"]')
     server.respond = lambda request: label(request) | {"topic": "billing"}
     work.lineage("keep")
@@ -68,23 +69,23 @@ def test_a_new_category_costs_only_the_rows_that_could_be_in_it(work, server):
 
 def test_keep_covers_only_the_rows_that_match(work, server):
     define_tickets(work, server, ticket_rows(4))
-    work.lineage("run")
+    work.update()
     redefine(work, "gpt-4o-mini", "gpt-4o")
     assert calls_of(work, server, "keep", "--where", "row.echo != 'ticket 2'") == 0
-    assert calls_of(work, server) == 1 and server.requests[-1].prompt == "ticket 2"
+    assert calls_to_update(work, server) == 1 and server.requests[-1].prompt == "ticket 2"
 
 
 def test_a_validator_judges_answers_and_corrections_by_their_row(work, server):
     validators = "validators=[lambda label, row: row.note != label.topic], max_failed_rows=1"
     define_tickets(work, server, noted("idea", "", ""), validators)
-    work.lineage("run")
+    work.update()
     correct(work, "0000", topic="idea")
     assert "row 0000: " in work.lineage("run").stderr and ideas(work) == []
     correct(work, "0000", topic="bug")
-    work.lineage("run")
+    work.update()
     work.write("tickets.csv", as_csv(noted("idea", "bug", "")))  # which the prompt does not read
     assert work.json("plan")["certain"]["calls"] == 1
-    work.lineage("run")
+    work.update()
     assert [bool(row["error"]) for row in labels(work).values()] == [False, True, False]
 
 

@@ -98,7 +98,7 @@ def test_show_prompt_prints_what_a_run_then_sends(work, server):
     shown = work.text("risks", "--prompt")
     assert "Nothing is stored for risks" in work.lineage("show", "memo", "--prompt", status=1).stderr
     assert not server.requests
-    work.lineage("run")
+    work.update()
     assert shown in server.prompts
     work.write("artifacts/risks.md", "Mine")
     assert work.text("memo", "--prompt") == "Memo on Mine"
@@ -136,7 +136,7 @@ def test_a_glob_leaves_out_our_own_files_and_follows_links(work, tmp_path):
         defs = ld.definitions([ld.table_asset("docs", "**/*.md"), gist])
         """
     )
-    work.lineage("run")
+    work.update()
     work.lineage("export", "bundle")
     work.lineage("plan", "--check")
     assert [row["path"] for row in work.json("show", "docs")["value"]] == ["a.md", "linked/b.md"]

@@ -9,7 +9,7 @@ import pytest
 import lineage_dagster as ld
 from lineage_dagster.testing import Reply
 from tests.support.reports import copying, define_report, sections
-from tests.support.tickets import as_csv, calls_of, redefine
+from tests.support.tickets import as_csv, calls_of, calls_to_update, redefine
 from tests.support.workspace import states
 
 PROJECT = """
@@ -54,19 +54,23 @@ def bodies(table):
 def test_a_change_costs_the_calls_above_it_and_the_plan_says_so(work, server, by):
     define(work, server, table := rows(60), by)
     planned = work.json("plan")
-    assert planned["certain"]["calls"] + planned["possible"]["calls"] == (cold := calls_of(work, server)) > 20
+    assert (
+        planned["certain"]["calls"] + planned["possible"]["calls"]
+        == (cold := calls_to_update(work, server))
+        > 20
+    )
     assert result(work) == bodies(table)
     table[5]["note"] = "unread"
     work.write("table.csv", as_csv(table[::-1]))
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     table[30]["body"] = "changed"
     work.write("table.csv", as_csv(table))
     planned = work.json("plan")
     assert planned["certain"]["calls"] == 1
-    assert 1 + planned["possible"]["calls"] == calls_of(work, server) <= min(5, planned["most_calls"])
+    assert 1 + planned["possible"]["calls"] == calls_to_update(work, server) <= min(5, planned["most_calls"])
     del table[12]
     work.write("table.csv", as_csv(table))
-    assert calls_of(work, server) < cold / 2
+    assert calls_to_update(work, server) < cold / 2
     assert result(work) == bodies(table) and states(work, only_stale=True) == {}
 
 
@@ -90,7 +94,7 @@ def test_groups_are_rows_and_one_that_fits_makes_one_call(work, server):
 def test_no_call_is_longer_than_max_chars(work, server, by):
     define(work, server, rows(40), f"{by} max_rows=30, max_chars=20")
     server.respond = lambda request: request.prompt.split()[0]
-    work.lineage("run")
+    work.update()
     assert max(map(len, server.prompts)) <= 20 and set(" ".join(server.prompts).split()) == set(
         bodies(rows(40))
     )
@@ -106,7 +110,7 @@ def test_a_cap_loses_nothing_and_a_fresh_clone_replays(work, server, monkeypatch
     with monkeypatch.context() as capped:
         capped.setenv("LINEAGE_MAX_CALLS", "5")
         assert calls_of(work, server, status=1) == 5
-    work.lineage("run")
+    work.update()
     assert len(set(server.prompts)) == len(server.prompts)
     work.lineage("export", "bundle")
     before = work.artifacts()
@@ -124,12 +128,12 @@ def test_a_cap_loses_nothing_and_a_fresh_clone_replays(work, server, monkeypatch
 @both_kinds
 def test_a_correction_stands_until_its_rows_change(work, server, by):
     define(work, server, table := rows(20), by)
-    work.lineage("run")
+    work.update()
     work.edit("summary", "By hand", *row_of(by))
     redefine(work, "seed=7", "seed=8")
     table[3]["note"] = "unread"
     work.write("table.csv", as_csv(table))
-    assert calls_of(work, server) == 0 and result(work) == ["By", "hand"]
+    assert calls_to_update(work, server) == 0 and result(work) == ["By", "hand"]
     work.write("table.csv", as_csv(table[1:]))
     said = work.lineage("run", status=1).output
     assert "made before a change" in said and "--revise" not in said
@@ -140,16 +144,16 @@ def test_a_correction_stands_until_its_rows_change(work, server, by):
 @both_kinds
 def test_keep_accept_reroll_rollback_and_compare(work, server, by):
     define(work, server, rows(20), by)
-    work.lineage("run")
+    work.update()
     redefine(work, "seed=7", "seed=8")
-    assert calls_of(work, server, "keep") == calls_of(work, server) == 0
+    assert calls_of(work, server, "keep") == calls_to_update(work, server) == 0
     work.lineage("accept", "summary")
     redefine(work, "seed=8", "seed=9")
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert calls_of(work, server, "compare", "summary") > 5
     server.script("Another")
     assert calls_of(work, server, "reroll", "summary", *row_of(by)) == 1
-    assert result(work) == ["Another"] and calls_of(work, server) == 0
+    assert result(work) == ["Another"] and calls_to_update(work, server) == 0
     work.lineage("rollback", "summary", 1)
     assert result(work) == bodies(rows(20)) and states(work, only_stale=True) == {}
     assert work.text("summary", "--prompt", *row_of(by)).startswith("w0 w1")
@@ -163,7 +167,7 @@ def test_a_validator_sees_the_rows_under_each_call_and_under_a_correction(work, 
         work, server, rows(9), f"{by} validators=[cites_its_rows], recovery=ld.Recovery(1, 0), concurrency=1"
     )
     server.script("w8")
-    work.lineage("run")
+    work.update()
     assert (
         result(work) == bodies(rows(9))
         and "w8 is not among the rows" in work.lineage("why", "summary", *row_of(by)).stdout
@@ -181,10 +185,10 @@ def test_a_failed_group_is_tried_again_alone(work, server):
         "by='team', max_failed_rows=1",
     )
     server.respond = lambda request: Reply(refusal="No") if "w7" in request.prompt else copying(request)
-    work.lineage("run")
+    work.update()
     assert [bool(row["error"]) for row in work.json("show", "summary")["value"]] == [False, True]
     server.respond = copying
-    assert calls_of(work, server) <= 3
+    assert calls_to_update(work, server) <= 3
 
 
 @pytest.mark.parametrize(
@@ -227,7 +231,7 @@ def test_a_column_of_lists_gives_a_group_for_each_item(work, server):
     define(work, server, rows(1), "by='team', validators=[cites_its_rows]")
     redefine(work, "table.csv", "table.json")
     work.write("table.json", json.dumps([row | {"team": teams[row["id"]]} for row in rows(5)]))
-    work.lineage("run")
+    work.update()
     groups = {row["team"]: row["output"] for row in work.json("show", "summary")["value"]}
     assert groups == {"(none)": "w3 w4", "blue": "w0 w1 w2", "red": "w0 w1"}
     assert "table" in work.lineage("why", "summary", "--row", "red").stdout
@@ -238,8 +242,8 @@ def test_chunks_and_items_go_in_their_documents_order(work, server):
     paragraphs = [" ".join(f"cost:{word}" for word in words[n : n + 6]) for n in range(0, 90, 6)]
     notes = {"2.md": "\n\n".join(paragraphs[:10]), "10.md": "\n\n".join(paragraphs[10:])}
     define_report(work, server, notes, reduce_options="max_rows=16")
-    work.lineage("run")
+    work.update()
     assert work.text("everything").split() == sections(work)["cost"].split() == words
     work.write("sources/2.md", f"cost:first {notes['2.md']}")
-    assert calls_of(work, server) <= 4
+    assert calls_to_update(work, server) <= 4
     assert work.text("everything").split() == ["first", *words]

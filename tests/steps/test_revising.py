@@ -32,7 +32,7 @@ def memo(work, server):
     server.respond = respond
     work.write("notes.md", NOTES)
     work.define(PROJECT)
-    work.lineage("run")
+    work.update()
     return work
 
 
@@ -82,10 +82,10 @@ def test_in_the_example_a_reviewer_s_edit_outlasts_a_changed_figure(work, server
 
     server.respond = with_claims
     copy_example(work, monkeypatch)
-    work.lineage("run")
+    work.update()
     work.write("artifacts/memo.md", work.artifact("memo.md") + MINE)
     replace_in(work, "sources/finance.md", "2.4 million", "3.1 million")
-    work.lineage("run")
+    work.update()
     assert work.artifact("memo.md") == "Fares bring in 3.1 million." + MINE
     assert [line["author"] for line in work.json("blame", "memo")["lines"]] == ["gpt-4o-mini", "editor"]
 
@@ -119,7 +119,7 @@ def test_what_writes_it_anew(memo, server, cause):
 def test_people_s_words_in_a_revision_conflict_with_a_new_prompt_and_not_a_new_model(memo, server):
     memo.edit("memo", NOTES + MINE)
     change(memo, "2.4", "3.1")
-    memo.lineage("run")
+    memo.update()
     text = memo.artifact("memo.md")
     redefine(memo, "seed=7", "seed=8")
     assert calls_of(memo, server) == 1 and memo.artifact("memo.md") == text
@@ -129,7 +129,7 @@ def test_people_s_words_in_a_revision_conflict_with_a_new_prompt_and_not_a_new_m
     memo.lineage("resolve", "memo", "--keep")
     assert memo.artifact("memo.md") == text
     change(memo, "March", "May")
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("memo.md") == text.replace("March", "May")
 
 
@@ -140,7 +140,7 @@ def test_people_s_words_in_a_revision_conflict_with_a_new_prompt_and_not_a_new_m
 def test_a_fact_that_has_left_is_repaired(memo, server, old, new):
     server.script(NOTES)
     change(memo, old, new)
-    memo.lineage("run")
+    memo.update()
     assert "it still says" in server.prompts[3] and memo.artifact("memo.md") == NOTES.replace(old, new)
 
 
@@ -154,7 +154,7 @@ def test_a_revision_that_keeps_failing_is_written_anew_or_is_a_conflict(memo, se
     change(memo, "March", "May")
     said = memo.lineage("run", status=1).stderr
     assert "must keep the words" in said and "The edit is intact" in said
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("memo.md") == "Anew" + MINE
 
 
@@ -239,7 +239,7 @@ def test_a_faulty_revision_of_an_earlier_release_stands_until_the_next_change(
         server.script(NOTES + mine)
         for old, new in [("starts", "ends"), ("Kim", "Lee")]:
             change(memo, old, new)
-            memo.lineage("run")
+            memo.update()
     faulty = NOTES.replace("Kim", "Lee") + mine
     memo.lineage("plan", "--check")
     server.requests.clear()
@@ -254,7 +254,7 @@ def test_a_faulty_revision_of_an_earlier_release_stands_until_the_next_change(
     if mine:
         memo.edit("memo", faulty.replace("starts", "ends"))
         assert memo.artifact("memo.md") == (memo.root / "notes.md").read_text() + mine
-        memo.lineage("run")
+        memo.update()
     memo.lineage("plan", "--check")
 
 
@@ -263,7 +263,7 @@ def test_an_introduction_is_left_out_and_an_echo_is_refused(memo, server):
         "Words of no bearing on it, " * 30, "Sure, here is the text:\n\n" + NOTES.replace("2.4", "3.1")
     )
     change(memo, "2.4", "3.1")
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("memo.md") == NOTES.replace("2.4", "3.1")
 
 
@@ -287,12 +287,12 @@ def test_resolve_revise_does_it_once(memo, server, step):
     if step == "function":
         function = 'ld.function_asset(key="memo", model=model)(lambda llm, notes: llm.ask(f"Memo: {notes}"))'
         redefine(memo, 'ld.llm_asset("memo", prompt="Memo: {{ notes }}", model=model)', function)
-        memo.lineage("run")
+        memo.update()
     memo.edit("memo", NOTES + MINE)
     change(memo, "2.4", "3.1")
     assert "--revise" in memo.lineage("run", status=1).stderr
     memo.lineage("resolve", "memo", "--revise")
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("memo.md") == NOTES.replace("2.4", "3.1") + MINE
     memo.lineage("plan", "--check")
     change(memo, "March", "May")
@@ -304,7 +304,7 @@ def test_a_fresh_clone_replays_a_chain_of_ten(memo, monkeypatch):
     chain = []
     for number in range(10):
         memo.write("notes.md", NOTES.replace("2.4", f"5.{number}1"))
-        memo.lineage("run")
+        memo.update()
         chain.append(memo.artifact("memo.md"))
     last = memo.artifacts()
     memo.lineage("export", "bundle")
@@ -314,23 +314,23 @@ def test_a_fresh_clone_replays_a_chain_of_ten(memo, monkeypatch):
         for folder in (".lineage", "artifacts"):
             shutil.rmtree(memo.root / folder)
         memo.lineage("import", bundle)
-        memo.lineage("run")
+        memo.update()
         assert memo.artifacts() == last
     for number, text in enumerate(chain):
         memo.write("notes.md", NOTES.replace("2.4", f"5.{number}1"))
-        memo.lineage("run")
+        memo.update()
         assert memo.artifact("memo.md") == text == NOTES.replace("2.4", f"5.{number}1") + MINE
 
 
 def test_a_rollback_to_a_revision_restores_its_people_s_words(memo):
     memo.edit("memo", NOTES + MINE)
     change(memo, "2.4", "3.1")
-    memo.lineage("run")
+    memo.update()
     text = memo.artifact("memo.md")
     memo.lineage("reroll", "memo")
     memo.lineage("rollback", "memo", "3")
     change(memo, "March", "May")
-    memo.lineage("run")
+    memo.update()
     assert memo.artifact("memo.md") == text.replace("March", "May")
 
 

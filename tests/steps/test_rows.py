@@ -13,7 +13,15 @@ import lineage_dagster as ld
 from lineage_dagster.engine.steps import calling
 from lineage_dagster.testing import Reply
 from tests.support.processes import program, started, wait_until
-from tests.support.tickets import as_csv, calls_of, define_tickets, label, labels, rows_in, ticket_rows
+from tests.support.tickets import (
+    as_csv,
+    calls_to_update,
+    define_tickets,
+    label,
+    labels,
+    rows_in,
+    ticket_rows,
+)
 from tests.support.workspace import shown
 
 
@@ -40,7 +48,7 @@ def test_two_thousand_rows_killed_changed_and_reordered(work, server):
     with started(program("lineage"), "run", stderr=subprocess.DEVNULL):
         wait_until(lambda: len(server.requests) >= 1000)
     hold.set()
-    work.lineage("run")
+    work.update()
     assert 2000 <= len(server.requests) <= 2032
 
     for row in rows[::100]:
@@ -48,7 +56,7 @@ def test_two_thousand_rows_killed_changed_and_reordered(work, server):
     work.write("tickets.csv", as_csv(rows))
     [_, planned] = work.json("plan")["steps"]
     assert planned["certain"]["calls"] == 20 and planned["certain"]["estimated_usd"] > 0
-    assert calls_of(work, server) == 20
+    assert calls_to_update(work, server) == 20
     flips = work.json("diff", "labels")["cells"]
     assert {(cell["row"], cell["column"]) for cell in flips} == {
         (row["id"], column) for row in rows[::100] for column in ("body", "echo")
@@ -57,7 +65,7 @@ def test_two_thousand_rows_killed_changed_and_reordered(work, server):
     random.Random(0).shuffle(rows)
     rows[0]["note"] = "which the prompt does not read"
     work.write("tickets.csv", as_csv(rows))
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     assert [(one["id"], one["echo"]) for one in labels(work).values()] == [(r["id"], r["body"]) for r in rows]
 
 
@@ -129,15 +137,15 @@ def test_failed_rows_are_bounded_published_replayed_and_retried(work, server, mo
     work.write(
         "defs.py", (work.root / "defs.py").read_text().replace("=model,", "=model, max_failed_rows=2,")
     )
-    assert calls_of(work, server) == 2
+    assert calls_to_update(work, server) == 2
     published = work.artifact("labels.csv")
     assert [row["id"] for row in rows_in(published) if row["error"] and not row["topic"]] == ["0001", "0004"]
     with monkeypatch.context() as replaying:
         replaying.setenv("LINEAGE_MODE", "replay")
-        assert (calls_of(work, server), work.artifact("labels.csv")) == (0, published)
+        assert (calls_to_update(work, server), work.artifact("labels.csv")) == (0, published)
 
     faults.clear()
-    assert calls_of(work, server) == 2
+    assert calls_to_update(work, server) == 2
     assert not any(row["error"] for row in labels(work).values())
     work.lineage("verify")
 
@@ -153,7 +161,7 @@ def test_a_trial_publishes_nothing_and_its_answers_count_later(work, server):
     tried = rows_in(work.lineage("run", "--select", "labels", "--limit", 3).stdout)
     assert [row["echo"] for row in tried] == sorted(server.prompts) == ["ticket 0", "ticket 1", "ticket 2"]
     work.lineage("show", "labels", status=1)
-    assert calls_of(work, server) == 7
+    assert calls_to_update(work, server) == 7
 
 
 def test_progress_names_rate_cost_and_time_left(work, server, monkeypatch):
@@ -169,12 +177,12 @@ def test_progress_names_rate_cost_and_time_left(work, server, monkeypatch):
 def test_the_plan_holds_stored_rows_against_a_new_validator(work, server):
     rows = ticket_rows(4)
     define_tickets(work, server, rows, "validators=[lambda label: True]")
-    work.lineage("run")
+    work.update()
     work.write("tickets.csv", as_csv(rows[::-1]))
     assert work.json("plan")["steps"][1]["state"] == "reused"
     define_tickets(work, server, rows, "validators=[lambda label: label.urgent]")
     planned = work.json("plan")["steps"][1]
     assert (planned["state"], planned["out_of_date"]) == ("reused", True)
-    assert calls_of(work, server) == 0
+    assert calls_to_update(work, server) == 0
     define_tickets(work, server, rows, "validators=[lambda label: label.echo != 'ticket 2']")
     assert work.json("plan")["certain"]["calls"] == 1

@@ -3,6 +3,7 @@
 from lineage_dagster.assets.execution.missing_work import check_of
 from lineage_dagster.engine.edits.reviewed import reviewed_step
 from lineage_dagster.engine.inputs import StepRun, Stored, resolve_input
+from lineage_dagster.engine.plan.planner import plan
 from lineage_dagster.engine.run.produce import produce
 from lineage_dagster.engine.run.publish import publish
 from lineage_dagster.engine.session import Session
@@ -17,15 +18,22 @@ def run_step(project, node, instruction=None):
         project.session, node.reviews, stored_inputs(project, node.reviews), is_dry=False
     )
     step_run = StepRun(node.address, node.step, stored_inputs(project, node), instruction, reviewed=reviewed)
-    publish(project.session, produce(project.session, step_run))
+    version, _ = publish(project.session, produce(project.session, step_run))
+    return version
 
 
 def update(project):
-    """Check and plan as `lineage run` does, and run the same steps. One that fails raises its error."""
+    """Run every step. One that fails raises its error, and so does one that the plan missed."""
+    session = project.session
     graph = project.assets.plain_graph(project.select(None))
-    check_of(project.session, project.assets, list(graph.values()), asks_dagster=False).enforce()
-    for address in project.plan(priced=False).not_provably_current:
-        run_step(project, graph[address])
+    check_of(session, project.assets, list(graph.values()), asks_dagster=False).enforce()
+    changed = set()
+    for address, planned in plan(session, graph, set(graph), {}, priced=False).items():
+        before = session.store.versions.head(address)
+        if run_step(project, graph[address]) != before:
+            is_launched = not planned.is_current or planned.runs_user_code or planned.needs_recheck
+            assert is_launched or changed & set(graph[address].parents), f"the plan called {address} current"
+            changed.add(address)
 
 
 class Engine:

@@ -50,7 +50,7 @@ def check(work, rows, file="labels.csv"):
         if line["id"] in rows:
             line |= {"status": "accepted"} if line["topic"] == "bug" else {"topic": "bug", "urgent": "true"}
     work.write(f"artifacts/{file}", as_csv(lines))
-    work.lineage("run")
+    work.update()
 
 
 def score(work, *arguments):

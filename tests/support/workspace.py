@@ -86,7 +86,7 @@ class Workspace:
         return result
 
     def update(self):
-        """`lineage run` without Dagster, for a test that is not about the run, its log or its messages."""
+        """Bring all up to date without Dagster, for a test that is not about the run or its messages."""
         with Project.load() as project:
             engine.update(project)
 
