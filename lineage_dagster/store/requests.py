@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from lineage_dagster.spec.hashing import digest, ordered_json
 from lineage_dagster.spec.request import Message, message
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.content import Content
+
+
+class Values(Protocol):
+    """The store's content, or something that remembers what it has read of it."""
+
+    def find_value(self, digest: str | None) -> Value | None: ...
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ WHO_ANSWERS = ("model", "provider", "seed", "parameters", "planner")
 
 
 def question_of(
-    content: Content,
+    content: Values,
     basis: str | None,
     at_hand: Collection[Value] = (),
     parts_of: Callable[[str], Mapping[str, str] | None] = lambda code_version: None,
@@ -47,7 +52,7 @@ def question_of(
 
 
 def stored_request(
-    content: Content, digest: str | None, at_hand: Collection[Value] = ()
+    content: Values, digest: str | None, at_hand: Collection[Value] = ()
 ) -> StoredRequest | None:
     """The request with this digest. None for a basis that is not a request, or that was erased."""
 

@@ -154,6 +154,29 @@ def test_a_decided_row_is_worked_through_once_and_its_version_is_never_parsed(
     assert worked == [["0000", "0007"], [row["id"] for row in rows]]  # then with no skipping
 
 
+def test_a_row_that_was_decided_on_under_another_model_is_worked_through_once(
+    work, server, skipped, monkeypatch
+):
+    rows, resolve, worked = ticket_rows(6), Resolver.resolve, []
+    define(work, server, rows, "")
+    with Project.load() as project:
+        run_steps(project)
+        run_steps(project, accept=True, rows=["0002", "0003"])
+        run_steps(project, edit=json.dumps(MINE), row="0004")
+    redefine(work, "model=model", "model=ld.Model('gpt-4o')")
+    with Project.load() as project:
+        run_steps(project)
+        rows[3]["body"] = "changed"
+        work.write("tickets.csv", as_csv(rows))
+        monkeypatch.setattr(
+            Resolver, "resolve", lambda own, rows: worked.append(list(rows)) or resolve(own, worked[-1])
+        )
+        run_steps(project)
+    assert worked[0] == ["0000", "0003"]
+    marks = [row["status"] for row in labels(work).values()]
+    assert marks == ["unreviewed", "unreviewed", "accepted", "unreviewed", "corrected", "unreviewed"]
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_an_untouched_table_is_reused_as_if_it_were_worked_through(work, server, monkeypatch, form):
     rows = ticket_rows(8)

@@ -52,8 +52,7 @@ class TableMaker(ModelMaker):
             unchanged = unchanged_rows(self.view, resolver)  # before any conflict is looked for
             due = [row for row in resolver.decided_rows if row not in unchanged]
             head.expect(due)
-            edits = (resolver.standing.of(row).edit for row in due if row in self.view.rows.ids())
-            self.view.past.read_ahead(edit.value for edit in edits if edit)
+            self.view.past.read_ahead(resolver.values_behind(filter(self.view.rows.ids().__contains__, due)))
         return resolver
 
     def _make(self, resolver: Resolver) -> StepResult:

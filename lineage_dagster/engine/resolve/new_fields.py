@@ -46,5 +46,5 @@ class NewFields:
     def _schema_in(self, row: str, basis: str | None) -> list[Any]:
         if basis == self._rows.basis(row)[0].digest:
             return []
-        request = stored_request(self._past.content, basis, self._past.new_bases)
+        request = stored_request(self._past, basis, self._past.new_bases)
         return [request.settings["schema"]] if request else []

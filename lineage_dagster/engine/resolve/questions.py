@@ -82,7 +82,7 @@ class Questions:
             versions = (earlier.version for earlier in self._past.history())
             return next((version.parts for version in versions if version.code_version == code_version), None)
 
-        return question_of(self._past.content, basis.digest, [*at_hand, *self._past.new_bases], parts_behind)
+        return question_of(self._past, basis.digest, [*at_hand, *self._past.new_bases], parts_behind)
 
     def are_alike(self, first: Basis, second: Basis) -> bool:
         return first.digest == second.digest or self.of(first) == self.of(second)

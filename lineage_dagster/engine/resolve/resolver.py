@@ -11,7 +11,7 @@ An earlier answer that no longer passes the contract is passed over. One that la
 schema takes that field from the step's own answer. An acceptance whose evidence has changed is a conflict.
 """
 
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -114,6 +114,13 @@ class Resolver:
     @property
     def decided_rows(self) -> Collection[str]:
         return dict.fromkeys([*self.standing.rows, *self.acceptances.rows])
+
+    def values_behind(self, rows: Iterable[str]) -> Iterator[str]:
+        """The digests of what is read to judge the decisions on these rows."""
+        for row in rows:
+            edit = self.standing.of(row).edit
+            requests = [acceptance.basis.digest for acceptance in self.acceptances.of(row)]
+            yield from filter(None, [edit.value, edit.basis.digest, *requests] if edit else requests)
 
     def conflicts(self) -> dict[str, Conflict]:
         rows = (row for row in self.decided_rows if row not in self.settled)

@@ -7,7 +7,7 @@ attempt, a person corrected it or it was left out, and nobody has decided anythi
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 from lineage_dagster.engine.changes import input_changes
@@ -111,9 +111,19 @@ class _DecidedRows:
 
     def __init__(self, view: StepView, resolver: Resolver, news: set[str]) -> None:
         self._standing, self._acceptances, self._news = resolver.standing, resolver.acceptances, news
-        self._reads = view.questions.reads
+        self._questions, self._past = view.questions, view.past
         self._has_lists = view.layout.explosion is not None
         self.rows = resolver.decided_rows
+
+    def read_ahead(self, entries: Iterable[Entry]) -> None:
+        """Fetch both requests of each row whose decision was made under another model."""
+        requests = set[str | None]()
+        for row, _, request, _, _ in entries:
+            edit = self._standing.of(row).edit
+            bases = [edit.basis] if edit else [acceptance.basis for acceptance in self._acceptances.of(row)]
+            if others := {basis.digest for basis in bases} - {request}:
+                requests |= {request, *others}
+        self._past.read_ahead(filter(None, requests))
 
     def settled(self, entries: list[Entry]) -> RowReview | None:
         """The row's review if so, given its entries in the head, and that it asks what it asked there."""
@@ -144,7 +154,7 @@ class _DecidedRows:
         return _UNREVIEWED if is_kept_or_plain and not may_be_accepted else None
 
     def _is_on(self, entry: Entry, basis: Basis) -> bool:
-        return basis.digest == entry.basis and basis.reads == self._reads
+        return basis.reads == self._questions.reads and self._questions.are_alike(basis, Basis(entry.basis))
 
 
 class _Search:
@@ -205,10 +215,11 @@ class _Search:
     def _take_one_by_one(self, count: int) -> None:
         inputs, result, _ = self._tables
         likely = dict(enumerate(inputs.lines(self._position, self._position + count), self._position))
-        by_row = itertools.groupby(self._entries_from(self._entry), itemgetter(0))
-        for line in result.lines(self._row, self._row + count):
-            row, own = next(by_row)
-            entries = list(own)
+        groups = itertools.groupby(self._entries_from(self._entry), itemgetter(0))
+        by_row = [list(own) for _, own in itertools.islice(groups, count)]
+        self._decided.read_ahead(Entry(*own[0]) for own in by_row if own[0][0] in self._decided.rows)
+        for line, entries in zip(result.lines(self._row, self._row + count), by_row, strict=True):
+            row = entries[0][0]
             is_taken = False
             if (position := self._positions.get(row)) is not None:
                 given = likely.get(position) or inputs.line(position)
