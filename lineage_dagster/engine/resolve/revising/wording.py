@@ -152,20 +152,11 @@ class Wording:
         }
 
     def _words_between(self, start: int, end: int) -> Iterator[Word]:
-        tokens = (token for match in _TOKEN.finditer(self.text, start, end) for token in _tokens_in(match))
-        for count, (said, offset, letters, size) in enumerate(tokens):
+        first, sentence = len(self.words), len(self.sentences)
+        for position, (said, offset, letters, size) in enumerate(_tokens_in(self.text, start, end), first):
             key = _spelling(said)
-            yield Word(
-                key=key,
-                said=said,
-                start=offset,
-                letters=letters,
-                size=size,
-                position=len(self.words) + count,
-                sentence=len(self.sentences),
-                is_figure=key[0].isdigit(),
-                is_name=count > 0 and len(said) > 1 and said[0].isupper(),
-            )
+            is_name = position > first and len(said) > 1 and said[0].isupper()
+            yield Word(key, said, offset, letters, size, position, sentence, key[0].isdigit(), is_name)
 
 
 def size_of(words: Iterable[Word]) -> float:
@@ -182,20 +173,26 @@ def _readable(text: str) -> str:
     return unicodedata.normalize("NFC", _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text))
 
 
-def _tokens_in(match: regex.Match[str]) -> Iterator[tuple[str, int, float, float]]:
-    """A text's tokens as they are written, each with its start, its letters and its size."""
-    said = match[0]
-    start = match.start()
-    if match["unspaced"]:
-        yield from _stretches(said, start)
-    elif match["figure"]:
-        is_in_csv = match.string[start - 1 : start] == "," or _NEXT_CELL.match(match.string, match.end())
-        figure = r"\d+(?:\.\d+)?" if is_in_csv or not numbers_in(said) else r".+"
-        for part in re.finditer(figure, said):
-            yield part[0], start + part.start(), len(part[0]), 1
-    else:
-        is_currency = unicodedata.category(said[0]) == "Sc"
-        yield said, start, LONG if is_currency else len(said), 1
+def _tokens_in(text: str, start: int, end: int) -> Iterator[tuple[str, int, float, float]]:
+    """A span's tokens as they are written, each with its start, its letters and its size."""
+    for match in _TOKEN.finditer(text, start, end):
+        said = match.group()
+        if match.lastgroup == "unspaced":
+            yield from _stretches(said, match.start())
+        elif match.lastgroup == "figure" and not said.isdecimal():
+            yield from _figures_in(match)
+        else:
+            is_currency = len(said) == 1 and unicodedata.category(said) == "Sc"
+            yield said, match.start(), LONG if is_currency else len(said), 1
+
+
+def _figures_in(match: regex.Match[str]) -> Iterator[tuple[str, int, float, float]]:
+    """Digits with commas or points between them are one figure, or several cells of a CSV line."""
+    said, start = match.group(), match.start()
+    is_in_csv = match.string[start - 1 : start] == "," or _NEXT_CELL.match(match.string, match.end())
+    figure = r"\d+(?:\.\d+)?" if is_in_csv or not numbers_in(said) else r".+"
+    for part in re.finditer(figure, said):
+        yield part[0], start + part.start(), len(part[0]), 1
 
 
 def _stretches(run: str, start: int) -> Iterator[tuple[str, int, float, float]]:
