@@ -146,3 +146,12 @@ def test_a_text_inside_a_parquet_cell_has_the_limit_too(tmp_path, nest):
     pq.write_table(pa.table({"notes.first": [nest("x" * (MAX_CELL_BYTES + 1))]}), path)
     with pytest.raises(DataError, match=r"column 'notes\.first': a cell is over the limit of 16 MB"):
         read_table(path, TableOptions())
+
+
+def test_the_items_of_a_parquet_cell_count_together(tmp_path):
+    half = "x" * 9_000_000
+    pq.write_table(pa.table({"texts": [[half], [half]]}), tmp_path / "apart.parquet")
+    pq.write_table(pa.table({"texts": [[half, half], []]}), tmp_path / "together.parquet")
+    assert len(parquet.read_parquet(tmp_path / "apart.parquet").columns[0]) == 2
+    with pytest.raises(DataError, match="column 'texts': a cell is over the limit of 16 MB"):
+        parquet.read_parquet(tmp_path / "together.parquet")

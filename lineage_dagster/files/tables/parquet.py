@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from lineage_dagster.errors import DataError
-from lineage_dagster.files.tables.columns import MAX_BYTES, Columns, check_size, column_names
+from lineage_dagster.files.tables.columns import (
+    MAX_BYTES,
+    MAX_CELL_BYTES,
+    Columns,
+    check_size,
+    column_names,
+    too_long,
+)
 from lineage_dagster.files.text import read_bytes
 
 _ROWS_AT_ONCE = 256
@@ -41,6 +48,10 @@ def _cells(array: Any, where: str) -> list[Any]:
     kind = array.type
     if pa.types.is_duration(kind) or str(kind).startswith(("binary", "large_binary", "fixed_size_binary")):
         raise DataError(f"{where}: a table cannot hold {kind} values. Export it as text, or leave it out.")
+    if pa.types.is_nested(kind) and array.nbytes > MAX_CELL_BYTES:
+        longest = max(array.slice(row, 1).nbytes for row in range(len(array)))
+        if longest > MAX_CELL_BYTES:
+            raise too_long(f"{where}: a cell")
     if pa.types.is_timestamp(kind) and kind.unit == "ns":
         # Left in nanoseconds, it would come out as pandas' own type.
         try:
