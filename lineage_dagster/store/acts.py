@@ -7,8 +7,9 @@ from typing import NamedTuple, Never
 from lineage_dagster.errors import StoreError
 from lineage_dagster.spec.values.table import table_bytes
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.records import Decision
+from lineage_dagster.store.records import AUTOMATIC, Decision
 
+FOLLOWED_FROM = "followed from row "
 NO_PARTS: Mapping[str, str] = {}
 _USUAL_ACTIONS = ("accept", "edit")  # known to bind, which saves making an act of each
 
@@ -48,6 +49,13 @@ class Correction(Act):
     before: str
     """The value that it changed, where that is known."""
     basis: Basis
+
+    @property
+    def came_from(self) -> str | None:
+        """The row that it was made in, if it has followed its question to this one."""
+        message = self.record.message
+        has_followed = self.record.author == AUTOMATIC and message.startswith(FOLLOWED_FROM)
+        return message.removeprefix(FOLLOWED_FROM) if has_followed else None
 
 
 class Edit(Correction):

@@ -63,7 +63,7 @@ def covered_rows(content: Content, decisions: Sequence[Decision]) -> list[tuple[
     for position, acceptance in enumerate(standing.acceptances):
         if table := content.find_value(acceptance.rows):
             rows = table.plain().rows
-            in_force = {row: basis for row, basis in rows if position >= standing.of(row).acceptances_ended}
+            in_force = {row: basis for row, basis in rows if standing.of(row).may_be_accepted_by(position)}
             covered.append((acceptance.record, in_force))
     return covered
 

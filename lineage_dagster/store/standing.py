@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from lineage_dagster.spec.hashing import digest
 from lineage_dagster.store.acts import (
     Accept,
     AnyAct,
+    Correction,
     Dismiss,
     Drop,
     Edit,
@@ -19,6 +20,15 @@ from lineage_dagster.store.acts import (
     binding,
 )
 from lineage_dagster.store.records import Decision, Version
+
+
+class Displaced(NamedTuple):
+    """What stood in a row when a correction followed its question there."""
+
+    by: Correction
+    edit: Edit | None
+    acceptances: range
+    """The positions of the acceptances that no edit had ended."""
 
 
 @dataclass
@@ -34,6 +44,7 @@ class RowStanding:
     """How many of the acceptances came before this row's last drop or reroll."""
     acceptances_ended: int = 0
     """The same, or before its last edit if that is later."""
+    displaced: Displaced | None = None
     history: list[AnyAct] = field(default_factory=list)
 
     @property
@@ -43,6 +54,11 @@ class RowStanding:
     @property
     def digest(self) -> str:
         return decisions_digest(act.record for act in self.history) or ""
+
+    def may_be_accepted_by(self, position: int) -> bool:
+        """Whether that acceptance is in force, or can come back with its question."""
+        is_displaced = self.displaced is not None and position in self.displaced.acceptances
+        return is_displaced or position >= self.acceptances_ended
 
     def copy(self) -> "RowStanding":
         return RowStanding(**{name: copy.copy(held) for name, held in vars(self).items()})
@@ -119,6 +135,8 @@ class Standing:
 
     def _apply(self, act: AnyAct, row: RowStanding) -> None:
         row.history.append(act)
+        if isinstance(act, Correction):
+            row.displaced = self._displaced_after(act, row)
         match act:
             case Edit():
                 row.edits = [*(edit for edit in row.edits if edit.value == act.value), act]
@@ -139,8 +157,16 @@ class Standing:
             case _:
                 assert_never(act)
 
+    def _displaced_after(self, act: Correction, row: RowStanding) -> Displaced | None:
+        """A person who corrects another question than the one that came has the last word on the row."""
+        if act.came_from is None:
+            is_on_what_came = row.displaced and row.displaced.by.basis.digest == act.basis.digest
+            return row.displaced if is_on_what_came else None
+        return row.displaced or Displaced(act, row.edit, range(row.acceptances_ended, len(self.acceptances)))
+
     def _end(self, row: RowStanding, request: str | None) -> None:
         row.edits = []
+        row.displaced = None
         row.keeps_ended[request] = len(self.keeps)
         row.acceptances_ended = row.acceptances_withdrawn = len(self.acceptances)
 

@@ -1,4 +1,4 @@
-"""A correction follows its row to a new id, if exactly one row now asks what it was made on."""
+"""A correction follows its input to another id, if exactly one row now asks what it was made on."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from lineage_dagster.spec.hashing import canonical_json
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.values.merge import merge
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.acts import Basis, Correction, Edit
+from lineage_dagster.store.acts import FOLLOWED_FROM, Basis, Correction, Edit, rows_table
 from lineage_dagster.store.records import AUTOMATIC, Decision
 from lineage_dagster.store.standing import Standing
 
@@ -29,6 +29,9 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
             recorder.withdraw(correction.row, note, correction.value)
         else:
             recorder.dismiss(correction, note)
+    left = {correction.row for correction, _ in moves if isinstance(correction, Edit)}
+    for row in sorted(left):
+        _bring_back(recorder, resolver, row)
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for correction, row in moves:
@@ -44,11 +47,23 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
                 overlaps = value != theirs
             if not overlaps:
                 writer = ", ".join(standing.people_in(other.person, writer))
-        note = f"followed from row {correction.row}"
+        note = FOLLOWED_FROM + correction.row
         now = view.questions.now(row)
         recorder.edit(row, value, now, before=correction.before, writer=writer, note=note, overlaps=overlaps)
         edits |= Standing(recorder.decisions[-1:]).edits
     return recorder
+
+
+def _bring_back(recorder: Recorder, resolver: Resolver, row: str) -> None:
+    """Make the decisions again that a correction displaced, now that it has left."""
+    view, displaced = recorder.view, resolver.standing.of(row).displaced
+    note = "came back to its row"
+    if displaced and displaced.edit:
+        if view.rows.is_asked(row) and view.questions.applies(row, [displaced.edit]):
+            recorder.restore(displaced.edit, note)
+    elif displaced:
+        for act, basis, _ in resolver.acceptances.displaced(row):
+            recorder.copy(act, note, rows_table([(row, basis.digest)]))
 
 
 def _moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[tuple[Correction, str]]:
@@ -63,17 +78,12 @@ def _moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[tuple[
         return []
     news = decided_since_the_head(view, resolver)
     is_decided_since = news is None or any(correction.row in news for correction in orphans)
-    ids_were_reused = any(rows.is_asked(correction.row) for correction in orphans)
     if is_decided_since:
         newcomers = rows.asked()
     else:
         changed = list(filter(rows.is_asked, unchanged.others(rows.ids())))
         head.expect(changed)
-        newcomers = [
-            row
-            for row in changed
-            if not head.request(row) or (ids_were_reused and rows.request(row).digest != head.request(row))
-        ]
+        newcomers = [row for row in changed if rows.request(row).digest != head.request(row)]
     if not newcomers:
         return []
     askers: dict[str | None, Mapping[str, list[str]]] = {}

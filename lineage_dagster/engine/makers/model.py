@@ -137,6 +137,12 @@ class ModelMaker(Maker[ModelStep]):
             if self._is_unreviewed(row, results)
             if head.entry(row, EntryKind.ACCEPT) and (acceptance := resolver.acceptances.latest(row))
         ]
+        lapsed += [
+            f"row {row} ({displaced[-1].act.person})"
+            for row in results
+            if resolver.standing.of(row).displaced and head.entry(row, EntryKind.ACCEPT)
+            if (displaced := resolver.acceptances.displaced(row))
+        ]
         if not lapsed:
             return []
         return [

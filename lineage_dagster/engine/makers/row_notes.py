@@ -7,7 +7,7 @@ from lineage_dagster.engine.outcome import StepResult
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import made_under
 from lineage_dagster.engine.resolve.view import StepView
-from lineage_dagster.engine.results import Failed, InConflict, RowResult, Trail, without_conflict
+from lineage_dagster.engine.results import Completed, Failed, InConflict, RowResult, Trail, without_conflict
 from lineage_dagster.errors import BrokenContract, NoAnswer
 from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.values.value import Value
@@ -66,6 +66,23 @@ def of_corrections_that_leave(view: StepView, resolver: Resolver) -> list[str]:
         if accepted:
             warnings.append(f"These acceptances {said}: {listed(accepted)}. {returns}")
     return warnings
+
+
+def of_new_fields(view: StepView, results: Mapping[str, RowResult]) -> list[str]:
+    """A warning, if rows that were reviewed in the head have gained a cell."""
+    head = view.past.head
+    rows = sorted(
+        f"row {row}"
+        for row, result in results.items()
+        if isinstance(result, Completed) and head and not head.entry(row, EntryKind.NEW_FIELDS)
+        if head.entry(row, EntryKind.EDIT) or head.entry(row, EntryKind.ACCEPT)
+    )
+    if not rows:
+        return []
+    return [
+        f"These rows of {view.address} keep the cells that people decided on, but are unreviewed, as nobody "
+        f"has seen their new field: {listed(rows)}. Accept or correct them again."
+    ]
 
 
 def of_failures(view: StepView, failures: Mapping[str, Failed], answered: int) -> list[str]:

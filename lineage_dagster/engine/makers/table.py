@@ -69,6 +69,7 @@ class TableMaker(ModelMaker):
         answered = sum(value_of(result) is not None for result in results.values()) + unchanged.answered
         self.warnings += row_notes.of_failures(self.view, failures, answered)
         self.warnings += self._lapsed_acceptances(resolver, results)
+        self.warnings += row_notes.of_new_fields(self.view, results)
         made = self._assembled(resolver, results, unchanged, rows.ids())
         # These are the largest things in memory, and the trail is still to be written.
         del rows.input_table

@@ -78,6 +78,15 @@ class Acceptances:
     def of(self, row: str) -> list[RowAcceptance]:
         return [acceptance for acceptance in self.with_ended.get(row, ()) if not acceptance.is_ended]
 
+    def displaced(self, row: str) -> list[RowAcceptance]:
+        """Those that only a correction from another row has ended, oldest first."""
+        displaced, acts = self._standing.of(row).displaced, self._standing.acceptances
+        return [
+            RowAcceptance(acts[position], acts[position].basis(request), is_ended=True)
+            for position, request in self._past.accepted_by(acts).get(row, ())
+            if displaced and position in displaced.acceptances
+        ]
+
     def applies(self, row: str, acceptance: RowAcceptance) -> bool:
         return self._questions.still_asks(row, acceptance.basis, acceptance.act)
 

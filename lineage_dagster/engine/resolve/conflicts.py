@@ -34,6 +34,11 @@ def conflict_in_words(view: StepView, resolver: Resolver, conflict: Conflict, re
             standing = past.value(edit.value) if edit else past.head and past.head.answer(row)
             whose = f"{edit.person}'s" if edit else "the model's"
             diff = line_diff(to_text(standing) if standing else "", to_text(past.value(correction.value)))
+            if correction.came_from is not None:
+                return (
+                    f"{correction.person}'s edit of {view.named(correction.came_from)} has followed its "
+                    f"input to row {row}, where it would replace {whose}.{diff}"
+                )
             return f"{named} overlaps a change of {whose}, which it had not seen.{diff}"
         case "outdated":
             *_, now = view.questions.forms(row, correction)
