@@ -73,6 +73,18 @@ def test_two_corrections_meet_and_the_one_that_gave_way_comes_back(table):
     assert seen(table) == before
 
 
+def test_two_corrections_are_in_conflict_only_until_one_finds_its_input(table):
+    correct(table, "b", echo="hers", reviewer="amy")
+    table.update()
+    before = seen(table)
+    give(table, b="x")
+    table.update()
+    assert seen(table)["b"][1] == "conflict"
+    give(table, b="x", c="y")
+    table.update()
+    assert seen(table) == {"b": before["a"], "c": before["b"]}
+
+
 def test_the_run_names_reviewed_rows_that_gain_a_field_once(table, server):
     correct(table, "b", status="accepted", reviewer="amy")
     table.update()

@@ -1,7 +1,7 @@
 """A correction follows its input to another id, if exactly one row now asks what it was made on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from lineage_dagster.engine.edits.recorder import Recorder
 from lineage_dagster.engine.past import PastVersion
@@ -16,6 +16,8 @@ from lineage_dagster.store.acts import FOLLOWED_FROM, Basis, Correction, Edit, r
 from lineage_dagster.store.records import AUTOMATIC, Decision
 from lineage_dagster.store.standing import Standing
 
+_CAME_BACK = "came back to its row"
+
 
 def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     """All corrections leave their old rows before any arrives, as rows may have swapped ids."""
@@ -29,9 +31,10 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
             recorder.withdraw(correction.row, note, correction.value)
         else:
             recorder.dismiss(correction, note)
-    left = {correction.row for correction, _ in moves if isinstance(correction, Edit)}
-    for row in sorted(left):
-        _bring_back(recorder, resolver, row)
+    leaving = {correction.digest for correction, _ in moves}
+    for correction, _ in moves:
+        if isinstance(correction, Edit):
+            _fill_again(recorder, resolver, correction.row, leaving)
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for correction, row in moves:
@@ -54,16 +57,23 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     return recorder
 
 
-def _bring_back(recorder: Recorder, resolver: Resolver, row: str) -> None:
-    """Make the decisions again that a correction displaced, now that it has left."""
-    view, displaced = recorder.view, resolver.standing.of(row).displaced
-    note = "came back to its row"
-    if displaced and displaced.edit:
-        if view.rows.is_asked(row) and view.questions.applies(row, [displaced.edit]):
-            recorder.restore(displaced.edit, note)
-    elif displaced:
-        for act, basis, _ in resolver.acceptances.displaced(row):
-            recorder.copy(act, note, rows_table([(row, basis.digest)]))
+def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Collection[str]) -> None:
+    """A correction has left this row, so what it displaced or held up takes its place."""
+    view, decided = recorder.view, resolver.standing.of(row)
+
+    def applies(correction: Correction) -> bool:
+        return view.rows.is_asked(row) and view.questions.applies(row, [correction])
+
+    if decided.displaced and (edit := decided.displaced.edit) and applies(edit):
+        recorder.restore(edit, _CAME_BACK)
+        return
+    for act, basis, _ in resolver.acceptances.displaced(row):
+        recorder.copy(act, _CAME_BACK, rows_table([(row, basis.digest)]))
+    held_up = [other for other in decided.overlaps if other.came_from and other.digest not in leaving]
+    if held_up:
+        waiting = next(filter(applies, held_up), held_up[0])
+        recorder.dismiss(waiting, "the edit in its way has left")
+        recorder.restore(waiting, waiting.record.message)
 
 
 def _moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[tuple[Correction, str]]:

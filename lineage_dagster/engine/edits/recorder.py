@@ -6,7 +6,7 @@ from typing import Any
 
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.acts import Act, Basis, Correction, Edit, rows_table
+from lineage_dagster.store.acts import Act, Basis, Correction, rows_table
 from lineage_dagster.store.records import Action, Decision, Version, now
 from lineage_dagster.store.standing import Standing
 
@@ -58,7 +58,7 @@ class Recorder:
         now = self.view.questions.now(correction.row)
         self.edit(correction.row, words, now, before=correction.before, writer=correction.person, note=note)
 
-    def restore(self, edit: Edit, note: str) -> None:
+    def restore(self, edit: Correction, note: str) -> None:
         """Make an earlier edit again, on the question that it answered then."""
         value, before, inputs = edit.value, edit.before, edit.record.inputs
         self._add("edit", edit.row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)

@@ -1,0 +1,40 @@
+"""However inputs are dealt out among ids, no decision is lost, and none stands on another input."""
+
+import json
+import os
+import random
+
+import pytest
+
+from lineage_dagster.project.project import Project
+from lineage_dagster.spec.address import Address
+from tests.support.tickets import as_csv, define_tickets, redefine, run_steps
+
+IDS = "abcdefg"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 6))))
+def test_all_stands_as_it_did_once_the_inputs_are_back(work, server, seed):
+    rng, first = random.Random(seed), {row: row.upper() for row in IDS[:5]}
+
+    def run_on(bodies):
+        work.write("tickets.csv", as_csv([{"id": row, "body": body} for row, body in bodies.items()]))
+        run_steps(project)
+        return project.store.content.value(project.version(Address("labels")).value).plain().records()
+
+    define_tickets(work, server, [{"id": "a", "body": "A"}], "review=True")
+    with Project.load() as project:
+        run_on(first)
+        for row in rng.sample(list(first), 3):
+            mine = {"topic": "idea", "urgent": False, "score": 1, "echo": first[row]}
+            run_steps(project, row=row, edit=json.dumps(mine))
+        run_steps(project, accept=True)
+    if seed % 2:
+        redefine(work, "model=model", "model=ld.Model('gpt-4o')")
+    with Project.load() as project:
+        before = list(run_on(first))
+        for _ in range(4):
+            count = rng.randint(3, 6)
+            bodies = dict(zip(rng.sample(IDS, count), rng.sample(IDS.upper(), count), strict=True))
+            assert all(row["echo"] == row["body"] for row in run_on(bodies) if row["status"] != "conflict")
+        assert list(run_on(first)) == before
