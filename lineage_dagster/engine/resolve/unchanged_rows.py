@@ -154,7 +154,14 @@ class _DecidedRows:
         return _UNREVIEWED if is_kept_or_plain and not may_be_accepted else None
 
     def _is_on(self, entry: Entry, basis: Basis) -> bool:
-        return basis.reads == self._questions.reads and self._questions.are_alike(basis, Basis(entry.basis))
+        """Whether both ask the same, whoever was to answer."""
+        questions = self._questions
+        if basis.reads != questions.reads:
+            return False
+        if basis.digest == entry.basis:
+            return True
+        asked = questions.of(basis)
+        return asked is not None and asked == questions.of(Basis(entry.basis))
 
 
 class _Search:
