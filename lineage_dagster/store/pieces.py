@@ -1,7 +1,9 @@
 """How a value's bytes lie in the store. Large ones are cut into pieces, which versions share."""
 
+import itertools
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
@@ -12,6 +14,7 @@ from lineage_dagster.store.database import batches, insert_new
 
 COMPRESS_FROM_BYTES = 16_384
 
+_INFLATED_AT_ONCE = 128
 _LIST = b"pieces\n"  # no zlib stream starts so
 
 
@@ -43,9 +46,9 @@ def spooled(connection: sa.Connection, data: bytes, at_hand: Iterable[Value]) ->
     """The pieces of a list, but for those that it can share with these values. Raises as `unpacked` does."""
     names, spool = listed_in(data), Spool()
     held = {piece.name: piece for value in at_hand for piece in value.pieces()}
-    fetched = _fetched(connection, [name for name in names if name not in held])
+    inflated = _inflated(_fetched(connection, [name for name in names if name not in held]))
     for name in names:
-        spool.append(held.get(name) or zlib.decompress(next(fetched)), name)
+        spool.append(held.get(name) or next(inflated), name)
     return spool
 
 
@@ -63,6 +66,17 @@ def lists(connection: sa.Connection) -> Iterable[tuple[str, bytes]]:
     values = schema.values.c
     starts_so = sa.func.substr(values.data, 1, len(_LIST)) == sa.literal(_LIST, sa.LargeBinary)
     return connection.execute(sa.select(values.digest, values.data).where(values.compressed, starts_so)).all()
+
+
+def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """zlib needs no interpreter lock, so one batch is inflated while the caller works on the last."""
+    with ThreadPoolExecutor(1) as beside:
+        ready: list[bytes] = []
+        while batch := list(itertools.islice(pieces, _INFLATED_AT_ONCE)):
+            coming = beside.submit(list, map(zlib.decompress, batch))
+            yield from ready
+            ready = coming.result()
+    yield from ready
 
 
 def _fetched(connection: sa.Connection, names: list[str]) -> Iterator[bytes]:
