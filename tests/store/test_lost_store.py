@@ -118,3 +118,21 @@ def test_a_table_that_was_edited_on_a_version_that_the_bundle_left_out(work, ser
     for name, data in older.items():
         work.write(f"artifacts/{name}", data)
     assert "artifacts/labels.csv" in work.lineage("run", status=1).stderr
+
+
+def test_a_table_whose_provenance_a_kill_left_behind_is_no_obstacle_after_an_import(work, server):
+    define_tickets(work, server, ticket_rows(2))
+    work.lineage("run")
+    behind = work.artifact("labels.provenance.json")
+    redefine(work, "{{ row.body }}", "On {{ row.body }}")
+    work.lineage("run")
+    newest, bundle = work.artifact("labels.csv"), work.root.with_name("bundle")
+    work.write("artifacts/labels.provenance.json", behind)
+    work.lineage("export", bundle)
+    shutil.rmtree(work.root / ".lineage")
+    work.lineage("import", bundle)
+    server.requests.clear()
+    work.lineage("run")
+    assert work.artifact("labels.csv") == newest and not server.requests
+    assert work.json("log", "labels")["decisions"] == []
+    work.lineage("plan", "--check")

@@ -89,7 +89,9 @@ class ShownVersions:
         if not self._steps[address].has_rows or content.record(Version, provenance["version"]):
             return False
         copy = self._checkout.copies.read(address)
-        return bool(copy and not copy.is_untouched and not self._is_kept(address, copy))
+        if copy is None or copy.is_untouched or self._is_kept(address, copy):
+            return False
+        return not self._shows_the_head(address, copy)  # as after a kill between the copy and its provenance
 
     def _shows_the_head(self, address: Address, copy: WorkingCopy) -> bool:
         """The head is read afresh, as another run may be writing this copy for the first time."""
