@@ -130,10 +130,23 @@ def test_many_decisions_on_few_rows_under_changing_models(work, server, skipped,
     assert sum(count > 3 for count in skipped) > 8
 
 
+def rows_worked_through(project, monkeypatch):
+    """Run once more. Returns the rows that the resolver was given each time."""
+    resolve, worked = Resolver.resolve, []
+
+    def noting(resolver, rows):
+        worked.append(list(rows))
+        return resolve(resolver, worked[-1])
+
+    monkeypatch.setattr(Resolver, "resolve", noting)
+    run_steps(project)
+    return worked
+
+
 def test_a_decided_row_is_worked_through_once_and_its_version_is_never_parsed(
     work, server, skipped, monkeypatch
 ):
-    rows, resolve, worked = ticket_rows(8), Resolver.resolve, []
+    rows = ticket_rows(8)
     define(work, server, rows, "")
     with Project.load() as project:
         run_steps(project)
@@ -147,17 +160,14 @@ def test_a_decided_row_is_worked_through_once_and_its_version_is_never_parsed(
         work.write("tickets.csv", as_csv(rows))
         for whole in ("table", "entries"):
             monkeypatch.setattr(PastVersion, whole, None)
-        monkeypatch.setattr(
-            Resolver, "resolve", lambda own, rows: worked.append(list(rows)) or resolve(own, worked[-1])
-        )
-        run_steps(project)
+        worked = rows_worked_through(project, monkeypatch)
     assert worked == [["0000", "0007"], [row["id"] for row in rows]]  # then with no skipping
 
 
 def test_a_row_that_was_decided_on_under_another_model_is_worked_through_once(
     work, server, skipped, monkeypatch
 ):
-    rows, resolve, worked = ticket_rows(6), Resolver.resolve, []
+    rows = ticket_rows(6)
     define(work, server, rows, "")
     with Project.load() as project:
         run_steps(project)
@@ -168,10 +178,7 @@ def test_a_row_that_was_decided_on_under_another_model_is_worked_through_once(
         run_steps(project)
         rows[3]["body"] = "changed"
         work.write("tickets.csv", as_csv(rows))
-        monkeypatch.setattr(
-            Resolver, "resolve", lambda own, rows: worked.append(list(rows)) or resolve(own, worked[-1])
-        )
-        run_steps(project)
+        worked = rows_worked_through(project, monkeypatch)
     assert worked[0] == ["0000", "0003"]
     marks = [row["status"] for row in labels(work).values()]
     assert marks == ["unreviewed", "unreviewed", "accepted", "unreviewed", "corrected", "unreviewed"]
