@@ -10,6 +10,7 @@ from lineage_dagster.project.live import LiveProject
 from lineage_dagster.spec.address import Address
 from tests.support.days import (
     CLOSES_THE_OLD_DAY,
+    DAYS,
     LATEST,
     OLD,
     RECENT,
@@ -88,9 +89,7 @@ def test_a_frozen_text_takes_an_edit_with_no_conflict_and_a_reroll_reads_what_is
 
 
 def test_a_frozen_source_is_not_read_even_in_a_partition_with_two_dimensions(work):
-    cells = dg.MultiPartitionsDefinition(
-        {"day": dg.DailyPartitionsDefinition(OLD), "shop": dg.StaticPartitionsDefinition(["east"])}
-    )
+    cells = dg.MultiPartitionsDefinition({"day": DAYS, "shop": dg.StaticPartitionsDefinition(["east"])})
     news = ld.file_asset(
         "news", work.write("news.md", "Old"), partitions_def=cells, freeze_after=timedelta(0)
     )
@@ -104,7 +103,7 @@ def test_a_frozen_source_is_not_read_even_in_a_partition_with_two_dimensions(wor
     [
         ({"freeze_after": timedelta(days=1)}, "Give it a partitions_def"),
         ({"freeze_after": timedelta(1), "partitions_def": dg.StaticPartitionsDefinition(["a"])}, "by hour"),
-        ({"freeze_after": 30, "partitions_def": dg.DailyPartitionsDefinition(OLD)}, "timedelta.*not 30"),
+        ({"freeze_after": 30, "partitions_def": DAYS}, "timedelta.*not 30"),
     ],
 )
 def test_freezing_needs_a_length_of_time_and_time_partitions(options, said):

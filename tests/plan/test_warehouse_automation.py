@@ -9,10 +9,8 @@ import pandas as pd
 import pytest
 
 import lineage_dagster as ld
-from tests.support.days import LATEST, OLD, RECENT, write_day
+from tests.support.days import DAYS, LATEST, OLD, RECENT, write_day
 from tests.support.ticker import Conditions, Ticker
-
-DAYS = dg.DailyPartitionsDefinition(OLD)
 
 
 @dg.asset(code_version="1")

@@ -1,10 +1,12 @@
 """Tickets by day, with a label for each and a text on each day's labels."""
 
-from datetime import UTC, datetime, timedelta
+import dagster as dg
 
 from tests.support.tickets import as_csv, rows_in, with_cells
 
-OLD, RECENT, LATEST = ((datetime.now(UTC) - timedelta(days=ago)).date().isoformat() for ago in (3, 2, 1))
+# With an end, the latest day stays the same when midnight passes during a test.
+OLD, RECENT, LATEST, END = "2024-03-01", "2024-03-02", "2024-03-03", "2024-03-04"
+DAYS = dg.DailyPartitionsDefinition(OLD, end_date=END)
 CLOSES_THE_OLD_DAY = f"freeze_after=datetime.now(UTC) - datetime.fromisoformat('{RECENT}T12:00Z')"
 
 PROJECT = """
@@ -22,7 +24,7 @@ labels = ld.llm_map_asset(
     review=True, **days, OPTIONS
 )
 defs = ld.definitions([tickets, labels, OTHERS])
-""" % (OLD, datetime.now(UTC).date())  # noqa: UP031
+""" % (OLD, END)  # noqa: UP031
 
 
 def define_days(work, server, options="", others=""):
