@@ -2,43 +2,42 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from lineage_dagster.errors import DataError
-from lineage_dagster.files.tables.columns import (
-    MAX_BYTES,
-    MAX_CELL_BYTES,
-    Columns,
-    check_size,
-    column_names,
-    too_long,
-)
-from lineage_dagster.files.text import read_bytes
+from lineage_dagster.files.tables.columns import MAX_BYTES, Columns, check_size, column_names
+from lineage_dagster.files.text import opened
 
 _ROWS_AT_ONCE = 256
 
 
 def read_parquet(path: Path) -> Columns:
-    data = read_bytes(path, MAX_BYTES)
-
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
-    from lineage_dagster.files.tables.parquet_limits import check_content
+    with opened(path, MAX_BYTES) as source:
+        try:
+            return _columns(path, source)
+        except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
+            raise DataError(f"{path} is not a readable Parquet file ({error}). Export it again.") from error
 
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        names = column_names(file.schema_arrow.names, str(path))
-        check_size(path, rows=file.metadata.num_rows, columns=len(names))
-        check_content(path, data, file.metadata)
-        columns: list[list[Any]] = [[] for _ in names]
-        for batch in file.iter_batches(_ROWS_AT_ONCE):
-            for name, cells, array in zip(names, columns, batch.columns, strict=True):
-                if pa.types.is_dictionary(array.type):
-                    array = array.dictionary_decode()
-                cells += _cells(array, f"{path}, column {name!r}")
-    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
-        raise DataError(f"{path} is not a readable Parquet file ({error}). Export it again.") from error
+
+def _columns(path: Path, source: BinaryIO) -> Columns:
+    import pyarrow as pa
+
+    from lineage_dagster.files.tables.parquet_limits import check_content, check_nested_cells, page_by_page
+
+    file = page_by_page(source)
+    names = column_names(file.schema_arrow.names, str(path))
+    check_size(path, rows=file.metadata.num_rows, columns=len(names))
+    check_content(path, source, file.metadata)
+    columns: list[list[Any]] = [[] for _ in names]
+    for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+        for name, cells, array in zip(names, columns, batch.columns, strict=True):
+            where = f"{path}, column {name!r}"
+            if pa.types.is_dictionary(array.type):
+                array = array.dictionary_decode()
+            check_nested_cells(array, where)
+            cells += _cells(array, where)
     return Columns(str(path), names, columns, lambda row: f"row {row + 1}")
 
 
@@ -48,10 +47,6 @@ def _cells(array: Any, where: str) -> list[Any]:
     kind = array.type
     if pa.types.is_duration(kind) or str(kind).startswith(("binary", "large_binary", "fixed_size_binary")):
         raise DataError(f"{where}: a table cannot hold {kind} values. Export it as text, or leave it out.")
-    if pa.types.is_nested(kind) and array.nbytes > MAX_CELL_BYTES:
-        longest = max(array.slice(row, 1).nbytes for row in range(len(array)))
-        if longest > MAX_CELL_BYTES:
-            raise too_long(f"{where}: a cell")
     if pa.types.is_timestamp(kind) and kind.unit == "ns":
         # Left in nanoseconds, it would come out as pandas' own type.
         try:

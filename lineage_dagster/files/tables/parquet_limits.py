@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lineage_dagster.files.tables.columns import MAX_BYTES, MAX_CELL_BYTES, check_size, too_long
+from lineage_dagster.files.text import MEGABYTE
 
 _BYTES_OF_A_VALUE = 4
 _ROWS_AT_ONCE = 8192
@@ -16,24 +17,37 @@ _MOST_BATCHES = 50_000  # they take about a second
 _WITH_NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow reads these only as plain text
 
 
-def check_content(path: Path, data: bytes, metadata: Any) -> None:
+def page_by_page(source: BinaryIO, read_dictionary: list[str] | None = None) -> Any:
+    """A reader that does not hold the file's bytes beside what it has unpacked from them."""
+    return pq.ParquetFile(source, read_dictionary=read_dictionary, buffer_size=MEGABYTE, pre_buffer=False)
+
+
+def check_content(path: Path, source: BinaryIO, metadata: Any) -> None:
     groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
     check_size(path, size=sum(group.total_byte_size for group in groups))
     check_size(path, size=sum(_BYTES_OF_A_VALUE * chunk.num_values for chunk in chunks))
     size = 0
-    for batch in _batches(data, chunks, metadata.num_rows):
+    for batch in _batches(source, chunks, metadata.num_rows):
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             for values in _leaves(column):
                 size += _size(values, f"{path}, column {name!r}")
         check_size(path, size=size)
 
 
-def _batches(data: bytes, chunks: list[Any], rows: int) -> Iterator[Any]:
+def check_nested_cells(array: Any, where: str) -> None:
+    """The items of a cell count together, which shows only once their repeated texts are spelled out."""
+    if pa.types.is_nested(array.type) and array.nbytes > MAX_CELL_BYTES:
+        longest = max(array.slice(row, 1).nbytes for row in range(len(array)))
+        if longest > MAX_CELL_BYTES:
+            raise too_long(f"{where}: a cell")
+
+
+def _batches(source: BinaryIO, chunks: list[Any], rows: int) -> Iterator[Any]:
     """A text that is repeated stays in its dictionary. The other columns come a few rows at a time."""
     plain = {chunk.path_in_schema for chunk in chunks if _is_read_plain(chunk, rows)}
     others = sorted({chunk.path_in_schema for chunk in chunks} - plain)
-    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=others)
+    file = page_by_page(source, read_dictionary=others)
     if others:
         yield from file.iter_batches(_ROWS_AT_ONCE, columns=others, use_threads=False)
     if plain:
