@@ -10,6 +10,7 @@ from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import AUTOMATIC, Decision
 
 FOLLOWED_FROM = "followed from row "
+"""A stored move is known by this start of its message, so the words are part of the format."""
 NO_PARTS: Mapping[str, str] = {}
 _USUAL_ACTIONS = ("accept", "edit")  # known to bind, which saves making an act of each
 

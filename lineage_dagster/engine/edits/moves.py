@@ -67,8 +67,8 @@ def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Colle
     if decided.displaced and (edit := decided.displaced.edit) and applies(edit):
         recorder.restore(edit, _CAME_BACK)
         return
-    for act, basis, _ in resolver.acceptances.displaced(row):
-        recorder.copy(act, _CAME_BACK, rows_table([(row, basis.digest)]))
+    for acceptance in resolver.acceptances.displaced(row):
+        recorder.copy(acceptance.act, _CAME_BACK, rows_table([(row, acceptance.basis.digest)]))
     held_up = [other for other in decided.overlaps if other.came_from and other.digest not in leaving]
     if held_up:
         waiting = next(filter(applies, held_up), held_up[0])

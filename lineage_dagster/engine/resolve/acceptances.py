@@ -18,6 +18,8 @@ class RowAcceptance(NamedTuple):
 
     act: Accept
     basis: Basis
+    position: int
+    """Its place among all of the step's acceptances."""
     is_ended: bool
     """Whether a later edit has ended it. It then holds only for the items of a list that nobody changed."""
 
@@ -32,7 +34,9 @@ class AcceptancesByRow(Mapping[str, list[RowAcceptance]]):
     def __getitem__(self, row: str) -> list[RowAcceptance]:
         acts, decided = self._standing.acceptances, self._standing.of(row)
         own = [
-            RowAcceptance(acts[position], acts[position].basis(request), position < decided.acceptances_ended)
+            RowAcceptance(
+                acts[position], acts[position].basis(request), position, position < decided.acceptances_ended
+            )
             for position, request in reversed(self._accepted[row])
             if decided.acceptances_withdrawn <= position < len(acts)
         ]
@@ -80,12 +84,10 @@ class Acceptances:
 
     def displaced(self, row: str) -> list[RowAcceptance]:
         """Those that only a correction from another row has ended, oldest first."""
-        displaced, acts = self._standing.of(row).displaced, self._standing.acceptances
-        return [
-            RowAcceptance(acts[position], acts[position].basis(request), is_ended=True)
-            for position, request in self._past.accepted_by(acts).get(row, ())
-            if displaced and position in displaced.acceptances
-        ]
+        if (displaced := self._standing.of(row).displaced) is None:
+            return []
+        oldest_first = reversed(self.with_ended.get(row, []))
+        return [acceptance for acceptance in oldest_first if acceptance.position in displaced.acceptances]
 
     def applies(self, row: str, acceptance: RowAcceptance) -> bool:
         return self._questions.still_asks(row, acceptance.basis, acceptance.act)
@@ -151,7 +153,7 @@ class Acceptances:
         """The row's acceptance, if the passage that it quotes has changed or gone."""
         if not (acceptances := self.of(row)) or not self._rows.has_lost_its_ground(row, acceptances[0].basis):
             return None
-        act, basis, _ = acceptances[0]
+        act, basis = acceptances[0].act, acceptances[0].basis
         if self.in_force(row) or not (answer := self.answer(row, act)):
             return None
         self._past.unstored[answer.digest] = answer

@@ -115,12 +115,19 @@ class Resolver:
     def decided_rows(self) -> Collection[str]:
         return dict.fromkeys([*self.standing.rows, *self.acceptances.rows])
 
+    def requests_decided_on(self, row: str) -> set[str]:
+        """The digests of what the row asked when its edit and its acceptances were made."""
+        bases = [acceptance.basis for acceptance in self.acceptances.of(row)]
+        if edit := self.standing.of(row).edit:
+            bases.append(edit.basis)
+        return {basis.digest for basis in bases if basis.digest}
+
     def values_behind(self, rows: Iterable[str]) -> Iterator[str]:
         """The digests of what is read to judge the decisions on these rows."""
         for row in rows:
-            edit = self.standing.of(row).edit
-            requests = [acceptance.basis.digest for acceptance in self.acceptances.of(row)]
-            yield from filter(None, [edit.value, edit.basis.digest, *requests] if edit else requests)
+            if edit := self.standing.of(row).edit:
+                yield edit.value
+            yield from self.requests_decided_on(row)
 
     def conflicts(self) -> dict[str, Conflict]:
         rows = (row for row in self.decided_rows if row not in self.settled)

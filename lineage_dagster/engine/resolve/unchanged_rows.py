@@ -112,6 +112,7 @@ class _DecidedRows:
     def __init__(self, view: StepView, resolver: Resolver, news: set[str]) -> None:
         self._standing, self._acceptances, self._news = resolver.standing, resolver.acceptances, news
         self._questions, self._past = view.questions, view.past
+        self._requests_decided_on = resolver.requests_decided_on
         self._has_lists = view.layout.explosion is not None
         self.rows = resolver.decided_rows
 
@@ -119,9 +120,7 @@ class _DecidedRows:
         """Fetch both requests of each row whose decision was made under another model."""
         requests = set[str | None]()
         for row, _, request, _, _ in entries:
-            edit = self._standing.of(row).edit
-            bases = [edit.basis] if edit else [acceptance.basis for acceptance in self._acceptances.of(row)]
-            if others := {basis.digest for basis in bases} - {request}:
+            if others := self._requests_decided_on(row) - {request}:
                 requests |= {request, *others}
         self._past.read_ahead(filter(None, requests))
 
@@ -146,7 +145,7 @@ class _DecidedRows:
             return None
         acceptances = self._acceptances.of(row)
         if first.kind == EntryKind.ACCEPT and acceptances:
-            act, basis, _ = acceptances[0]
+            act, basis = acceptances[0].act, acceptances[0].basis
             is_in_force = act.digest == first.record and self._is_on(first, basis)
             return RowReview("accepted", act.person, act.digest) if is_in_force else None
         may_be_accepted = any(self._is_on(first, acceptance.basis) for acceptance in acceptances)
