@@ -9,8 +9,9 @@ from lineage_dagster.spec.values.table import table_bytes
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import AUTOMATIC, Decision
 
+# A stored move is known by how its messages start, so these words are part of the format.
+WENT_TO = "its edit went to row "
 FOLLOWED_FROM = "followed from row "
-"""A stored move is known by this start of its message, so the words are part of the format."""
 NO_PARTS: Mapping[str, str] = {}
 _USUAL_ACTIONS = ("accept", "edit")  # known to bind, which saves making an act of each
 
@@ -54,9 +55,7 @@ class Correction(Act):
     @property
     def came_from(self) -> str | None:
         """The row that it was made in, if it has followed its question to this one."""
-        message = self.record.message
-        has_followed = self.record.author == AUTOMATIC and message.startswith(FOLLOWED_FROM)
-        return message.removeprefix(FOLLOWED_FROM) if has_followed else None
+        return _other_row(self.record, FOLLOWED_FROM)
 
 
 class Edit(Correction):
@@ -89,6 +88,10 @@ class Drop(Act):
     """Ends a row's edit and acceptances, and its keep on this request."""
 
     request: str | None
+
+
+class Departure(Drop):
+    """The row's edit has followed its question to another row. Nobody has withdrawn an acceptance by that."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,8 @@ def act_of(record: Decision) -> AnyAct | None:
         case "dismiss":
             return Dismiss(record, record.value)
         case "drop":
-            return Drop(record, record.basis)
+            drop = Drop if _other_row(record, WENT_TO) is None else Departure
+            return drop(record, record.basis)
         case "reroll":
             return Reroll(record, record.basis, record.sample)
         case "keep":
@@ -160,6 +164,11 @@ def binding(records: Iterable[Decision]) -> list[Decision]:
 def rows_table(requests: Iterable[tuple[str, str | None]]) -> Value:
     """The `rows` of a keep or an acceptance."""
     return Value.from_bytes("table", table_bytes(["row", "basis"], dict.fromkeys(requests), {}))
+
+
+def _other_row(record: Decision, words: str) -> str | None:
+    is_a_move = record.author == AUTOMATIC and record.message.startswith(words)
+    return record.message.removeprefix(words) if is_a_move else None
 
 
 def _unknown(action: Never) -> StoreError:

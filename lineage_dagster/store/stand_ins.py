@@ -13,7 +13,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.values.table import lines_of
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.records import Decision, Entry, Version
-from lineage_dagster.store.standing import Standing, decisions_digest
+from lineage_dagster.store.standing import RowStanding, Standing, decisions_digest
 
 
 class StandIns:
@@ -62,10 +62,19 @@ def covered_rows(content: Content, decisions: Sequence[Decision]) -> list[tuple[
             covered.append((keep.record, dict(table.plain().rows)))
     for position, acceptance in enumerate(standing.acceptances):
         if table := content.find_value(acceptance.rows):
+            base = content.record(Version, acceptance.version)
+            has_lists = bool(base and base.unexploded)
             rows = table.plain().rows
-            in_force = {row: basis for row, basis in rows if standing.of(row).may_be_accepted_by(position)}
-            covered.append((acceptance.record, in_force))
+            bases = {row: basis for row, basis in rows if _may_count(position, standing.of(row), has_lists)}
+            covered.append((acceptance.record, bases))
     return covered
+
+
+def _may_count(position: int, row: RowStanding, has_lists: bool) -> bool:
+    """Whether that acceptance is in force or can come back. In a list it outlasts the edit of an item."""
+    if has_lists:
+        return position >= row.acceptances_withdrawn
+    return not row.has_ended(position) or row.has_displaced(position)
 
 
 def has_incorporated(head: Version | None, decisions: Sequence[Decision]) -> bool:

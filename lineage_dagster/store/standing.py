@@ -10,6 +10,7 @@ from lineage_dagster.store.acts import (
     Accept,
     AnyAct,
     Correction,
+    Departure,
     Dismiss,
     Drop,
     Edit,
@@ -27,7 +28,7 @@ class Displaced(NamedTuple):
 
     by: Correction
     edit: Edit | None
-    acceptances: range
+    acceptances: tuple[range, ...]
     """The positions of the acceptances that no edit had ended."""
 
 
@@ -43,8 +44,14 @@ class RowStanding:
     acceptances_withdrawn: int = 0
     """How many of the acceptances came before this row's last drop or reroll."""
     acceptances_ended: int = 0
-    """The same, or before its last edit if that is later."""
+    """The same, or before an edit last came or left if that is later."""
+    acceptances_back: tuple[range, ...] = ()
+    """The positions of those that are in force again, as the edit that displaced them has left."""
     displaced: Displaced | None = None
+    departed: Edit | None = None
+    """The edit that last left for another row."""
+    origins: dict[str, Edit] = field(default_factory=dict)
+    """By its digest here, each edit that came from another row, as it stood there."""
     history: list[AnyAct] = field(default_factory=list)
 
     @property
@@ -55,10 +62,13 @@ class RowStanding:
     def digest(self) -> str:
         return decisions_digest(act.record for act in self.history) or ""
 
-    def may_be_accepted_by(self, position: int) -> bool:
-        """Whether that acceptance is in force, or can come back with its question."""
-        is_displaced = self.displaced is not None and position in self.displaced.acceptances
-        return is_displaced or position >= self.acceptances_ended
+    def has_ended(self, position: int) -> bool:
+        """Whether the acceptance at that position has ended in this row."""
+        return position < self.acceptances_ended and not _is_among(position, self.acceptances_back)
+
+    def has_displaced(self, position: int) -> bool:
+        """Whether that acceptance comes back when the correction from another row leaves."""
+        return self.displaced is not None and _is_among(position, self.displaced.acceptances)
 
     def copy(self) -> "RowStanding":
         return RowStanding(**{name: copy.copy(held) for name, held in vars(self).items()})
@@ -77,6 +87,10 @@ class RowStanding:
             if act.digest == digest:
                 return chain
         return []
+
+
+def _is_among(position: int, stretches: Iterable[range]) -> bool:
+    return any(position in stretch for stretch in stretches)
 
 
 _UNDECIDED = RowStanding()
@@ -121,6 +135,13 @@ class Standing:
         """What a version that was made under these decisions has as its `decided`."""
         return decisions_digest(act.record for act in self.acts)
 
+    def edits_behind(self, row: str, digest: str) -> list[Edit]:
+        """That edit, after all those that it built on, here and in the rows that it has come from."""
+        chain = self.of(row).edits_up_to(digest)
+        while chain and (origin := self.of(chain[0].row).origins.get(chain[0].digest)):
+            chain = self.of(origin.row).edits_up_to(origin.digest) + chain
+        return chain
+
     def people_in(self, *names: str) -> list[str]:
         """A merged edit names several people with commas between them, and one name may hold a comma too."""
         known = {act.record.author for act in self.acts}
@@ -140,7 +161,10 @@ class Standing:
         match act:
             case Edit():
                 row.edits = [*(edit for edit in row.edits if edit.value == act.value), act]
-                row.acceptances_ended = len(self.acceptances)
+                self._end_acceptances(row)
+                origin = self.of(act.came_from).departed if act.came_from else None
+                if origin and origin.before == act.before:
+                    row.origins[act.digest] = origin
             case Overlap():
                 row.overlaps.append(act)
             case Dismiss():
@@ -149,6 +173,11 @@ class Standing:
                 self.keeps.append(act)
             case Accept():
                 self.acceptances.append(act)
+            case Departure():
+                self._end_acceptances(row, but=row.displaced.acceptances if row.displaced else ())
+                row.departed = row.edit
+                row.edits = []
+                row.displaced = None
             case Drop():
                 self._end(row, act.request)
             case Reroll():
@@ -162,13 +191,19 @@ class Standing:
         if act.came_from is None:
             is_on_what_came = row.displaced and row.displaced.by.basis.digest == act.basis.digest
             return row.displaced if is_on_what_came else None
-        return row.displaced or Displaced(act, row.edit, range(row.acceptances_ended, len(self.acceptances)))
+        in_force = (*row.acceptances_back, range(row.acceptances_ended, len(self.acceptances)))
+        return row.displaced or Displaced(act, row.edit, tuple(filter(None, in_force)))
+
+    def _end_acceptances(self, row: RowStanding, but: tuple[range, ...] = ()) -> None:
+        row.acceptances_ended = len(self.acceptances)
+        row.acceptances_back = but
 
     def _end(self, row: RowStanding, request: str | None) -> None:
         row.edits = []
         row.displaced = None
         row.keeps_ended[request] = len(self.keeps)
-        row.acceptances_ended = row.acceptances_withdrawn = len(self.acceptances)
+        row.acceptances_withdrawn = len(self.acceptances)
+        self._end_acceptances(row)
 
 
 def standing_edits(records: Iterable[Decision]) -> dict[str, Decision]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.days import LATEST, OLD, RECENT, define_days, labels_of, mark, write_day
 from tests.support.tickets import as_csv, calls_to_update, correct, define_tickets, labels, redefine
 
 
@@ -94,3 +95,37 @@ def test_the_run_names_reviewed_rows_that_gain_a_field_once(table, server):
     assert "nobody has seen their new field: row a, row b." in table.lineage("run").stderr
     give(table, a="x", b="y", c="z")
     assert "new field" not in table.lineage("run").stderr
+
+
+def test_a_correction_follows_although_its_id_now_holds_a_row_that_is_left_out(table):
+    redefine(table, "review=True", "review=True, where=\"row.body != 'spam'\"")
+    give(table, a="spam", b="y", c="x")
+    table.update()
+    assert seen(table)["c"] == ("mine", "corrected", "bob")
+
+
+def test_a_correction_waits_for_its_own_row_while_that_is_left_out(table):
+    redefine(table, "review=True", "review=True, where=\"row.id != 'a'\"")
+    give(table, a="x", b="y", c="x")
+    table.update()
+    assert seen(table)["c"] == ("x", "unreviewed", None)
+    redefine(table, "!= 'a'", "!= 'z'")
+    table.update()
+    assert seen(table)["a"] == ("mine", "corrected", "bob")
+
+
+def test_an_acceptance_that_came_back_follows_its_row_to_another_partition(work, server):
+    def run_on(old, recent):
+        write_day(work, OLD, p="p", q="q", **old), write_day(work, RECENT, r="r", s="s", **recent)
+        write_day(work, LATEST, z="z")
+        work.update()
+
+    define_days(work, server)
+    run_on({"a": "x", "b": "y"}, {})
+    mark(work, OLD, "a", topic="idea", reviewer="bob")
+    mark(work, OLD, "b", status="accepted", reviewer="amy")
+    run_on({"a": "x", "b": "y"}, {})
+    run_on({"a": "y", "b": "x"}, {})
+    run_on({"a": "x", "b": "y"}, {})
+    run_on({"a": "x"}, {"b": "y"})
+    assert labels_of(work, RECENT)["b"]["reviewer"] == "amy"

@@ -3,6 +3,7 @@
 It is copied when the row arrives, so it does not matter which of the two partitions is made first.
 """
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -78,7 +79,8 @@ class _Partition:
 
     def __init__(self, inputs: _Inputs, address: Address, records: Sequence[Decision]) -> None:
         self._inputs, self.address = inputs, address
-        self.acts = Standing(records).acts
+        self._standing = Standing(records)
+        self.acts = self._standing.acts
         by_row = defaultdict(list)
         for row, decided in self._shares():
             by_row[row].append(decided)
@@ -89,10 +91,13 @@ class _Partition:
         }
 
     def in_force(self, row: str) -> list[_Decided]:
-        """The row's decisions from the last that ended those before it."""
-        own = self.by_row[row]
+        """The row's decisions from the last that ended those before it, with acceptances that came back."""
+        own, standing = self.by_row[row], self._standing
         ends = (position for position, (act, _) in enumerate(own) if isinstance(act, Drop | Reroll))
-        return own[max(ends, default=0) :]
+        end = max(ends, default=0)
+        positions = itertools.chain(*standing.of(row).acceptances_back)
+        back = {standing.acceptances[position].digest for position in positions}
+        return [decided for decided in own[:end] if decided.act.digest in back] + own[end:]
 
     def is_about(self, row: str) -> bool:
         """Whether its row of this id is this row. In some tables each partition counts its rows from 1."""

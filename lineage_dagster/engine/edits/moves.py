@@ -8,15 +8,14 @@ from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, unchanged_rows
 from lineage_dagster.engine.resolve.view import StepView
+from lineage_dagster.engine.tables.no_answer import NO_ANSWER_ABOVE
 from lineage_dagster.spec.hashing import canonical_json
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.values.merge import merge
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.acts import FOLLOWED_FROM, Basis, Correction, Edit, rows_table
+from lineage_dagster.store.acts import FOLLOWED_FROM, WENT_TO, Basis, Correction, Edit
 from lineage_dagster.store.records import AUTOMATIC, Decision
 from lineage_dagster.store.standing import Standing
-
-_CAME_BACK = "came back to its row"
 
 
 def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
@@ -26,7 +25,7 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     may_move = view.step.has_rows and not view.layout.has_items  # an item follows its passage
     moves = _moves(view, resolver, view.past.head) if may_move and view.past.head else []
     for correction, row in moves:
-        note = f"its edit went to row {row}"
+        note = WENT_TO + row
         if isinstance(correction, Edit):
             recorder.withdraw(correction.row, note, correction.value)
         else:
@@ -58,17 +57,15 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
 
 
 def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Collection[str]) -> None:
-    """A correction has left this row, so what it displaced or held up takes its place."""
+    """A correction has left this row, so one that it displaced or held up takes its place."""
     view, decided = recorder.view, resolver.standing.of(row)
 
     def applies(correction: Correction) -> bool:
         return view.rows.is_asked(row) and view.questions.applies(row, [correction])
 
     if decided.displaced and (edit := decided.displaced.edit) and applies(edit):
-        recorder.restore(edit, _CAME_BACK)
+        recorder.restore(edit, "came back to its row")
         return
-    for acceptance in resolver.acceptances.displaced(row):
-        recorder.copy(acceptance.act, _CAME_BACK, rows_table([(row, acceptance.basis.digest)]))
     held_up = [other for other in decided.overlaps if other.came_from and other.digest not in leaving]
     if held_up:
         waiting = next(filter(applies, held_up), held_up[0])
@@ -154,10 +151,9 @@ def _orphaned(view: StepView, resolver: Resolver, row: str) -> list[Correction]:
     if not (decided.edit or decided.overlaps):
         return []
     is_there = row in view.rows.ids()
-    if is_there and view.rows.why_left_out(row):
-        return []
-    if decided.edit and (not is_there or resolver.is_outdated(row)):
+    if is_there and view.rows.why_left_out(row) == NO_ANSWER_ABOVE:
+        return []  # what it asks shows only once the earlier step has answered
+    asks = is_there and view.rows.can_ask(row)
+    if decided.edit and (not asks or resolver.is_outdated(row)):
         return [decided.edit, *decided.overlaps]
-    return [
-        overlap for overlap in decided.overlaps if not (is_there and view.questions.applies(row, [overlap]))
-    ]
+    return [overlap for overlap in decided.overlaps if not (asks and view.questions.applies(row, [overlap]))]

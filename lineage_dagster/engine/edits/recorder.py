@@ -64,7 +64,7 @@ class Recorder:
         self._add("edit", edit.row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)
 
     def copy(self, act: Act, note: str, rows: Value | None = None) -> None:
-        """Make an earlier decision, or another partition's, here again. Of an acceptance, only these rows."""
+        """Make another partition's decision here again. Of an acceptance, only these rows."""
         made = act.record
         self.decisions.append(
             replace(

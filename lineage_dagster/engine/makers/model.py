@@ -138,10 +138,9 @@ class ModelMaker(Maker[ModelStep]):
             if head.entry(row, EntryKind.ACCEPT) and (acceptance := resolver.acceptances.latest(row))
         ]
         lapsed += [
-            f"row {row} ({displaced[-1].act.person})"
+            f"row {row} ({displaced.person})"
             for row in results
-            if resolver.standing.of(row).displaced and head.entry(row, EntryKind.ACCEPT)
-            if (displaced := resolver.acceptances.displaced(row))
+            if (displaced := resolver.acceptances.displaced(row)) and head.entry(row, EntryKind.ACCEPT)
         ]
         if not lapsed:
             return []

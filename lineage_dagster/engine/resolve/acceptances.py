@@ -35,7 +35,7 @@ class AcceptancesByRow(Mapping[str, list[RowAcceptance]]):
         acts, decided = self._standing.acceptances, self._standing.of(row)
         own = [
             RowAcceptance(
-                acts[position], acts[position].basis(request), position, position < decided.acceptances_ended
+                acts[position], acts[position].basis(request), position, decided.has_ended(position)
             )
             for position, request in reversed(self._accepted[row])
             if decided.acceptances_withdrawn <= position < len(acts)
@@ -52,8 +52,13 @@ class AcceptancesByRow(Mapping[str, list[RowAcceptance]]):
 
     @property
     def not_ended(self) -> list[str]:
-        of = self._standing.of
-        return [row for row, position in self._newest.items() if position >= of(row).acceptances_ended]
+        return [row for row, newest in self._newest.items() if self._has_one_in_force(row, newest)]
+
+    def _has_one_in_force(self, row: str, newest: int) -> bool:
+        decided = self._standing.of(row)
+        if decided.acceptances_back:
+            return not all(acceptance.is_ended for acceptance in self[row])
+        return not decided.has_ended(newest)
 
     @cached_property
     def _newest(self) -> dict[str, int]:
@@ -82,12 +87,12 @@ class Acceptances:
     def of(self, row: str) -> list[RowAcceptance]:
         return [acceptance for acceptance in self.with_ended.get(row, ()) if not acceptance.is_ended]
 
-    def displaced(self, row: str) -> list[RowAcceptance]:
-        """Those that only a correction from another row has ended, oldest first."""
-        if (displaced := self._standing.of(row).displaced) is None:
-            return []
-        oldest_first = reversed(self.with_ended.get(row, []))
-        return [acceptance for acceptance in oldest_first if acceptance.position in displaced.acceptances]
+    def displaced(self, row: str) -> Accept | None:
+        """The newest of those that only a correction from another row has ended."""
+        decided = self._standing.of(row)
+        own = self.with_ended.get(row, ()) if decided.displaced else ()
+        acts = (acceptance.act for acceptance in own if decided.has_displaced(acceptance.position))
+        return next(acts, None)
 
     def applies(self, row: str, acceptance: RowAcceptance) -> bool:
         return self._questions.still_asks(row, acceptance.basis, acceptance.act)

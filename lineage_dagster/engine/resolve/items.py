@@ -29,7 +29,7 @@ class CorrectedList:
 
     def __init__(self, explosion: Explosion, past: Past, standing: Standing, row: str, edit: str) -> None:
         self._explosion, self._past, self._standing, self._row = explosion, past, standing, row
-        self._edits = standing.of(row).edits_up_to(edit)
+        self._edits = standing.edits_behind(row, edit)
         self._first = past.find_value(self._edits[0].before) if self._edits else None
 
     def items(self, answer: Value | None) -> dict[str, Cells]:
@@ -72,6 +72,8 @@ class CorrectedList:
         row = self._row
         now = self.items(answer)
         reviews = {item: self.corrected.get(item, RowReview()) for item in now}
+        if edit and edit.came_from:  # a move puts it on the inputs that were kept across at that time
+            edit = next((made for made in reversed(self._edits) if not made.came_from), edit)
         for acceptance in acceptances.of_items(row, edit):
             seen = self.items(acceptances.answer(row, acceptance.act))
             for item, review in reviews.items():

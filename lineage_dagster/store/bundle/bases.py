@@ -16,6 +16,7 @@ from lineage_dagster.store.content import Content
 from lineage_dagster.store.lookup import id_columns_of
 from lineage_dagster.store.records import Decision, Version
 from lineage_dagster.store.stand_ins import StandIns, covered_rows, has_incorporated, shown_in
+from lineage_dagster.store.standing import standing_edits
 
 
 @dataclass
@@ -32,6 +33,7 @@ class SpareBases:
             return
         stand_ins, shown = StandIns(content, head.address, decisions), shown_in(content, head)
         is_up_to_date = has_incorporated(head, decisions)
+        corrected = standing_edits(decisions)
         current_rows = cache(lambda: _rows_of(content, head))
         for decision, bases in covered:
             if (base := content.record(Version, decision.base)) is None:
@@ -40,12 +42,13 @@ class SpareBases:
             has_lapsed = decision.action == "keep" and is_up_to_date
             not_shown = [] if has_lapsed else [row for row in bases if (decision.digest, row) not in shown]
             accepted = bases if decision.action == "accept" else {}
+            as_seen = accepted.keys() - corrected.keys()
             if not stand_ins.is_whole(base):
                 versions = (stand_ins.find(decision, row) for row in not_shown)
                 self.stand_ins.update(version.digest for version in versions if version)
             elif not_shown or not stand_ins.is_whole(head):
                 continue
-            elif accepted and not _are_equal(accepted, _rows_of(content, base), current_rows()):
+            elif as_seen and not _are_equal(as_seen, _rows_of(content, base), current_rows()):
                 continue  # a reviewed table shows the cells that the person saw
             self.by_decision[decision.digest] = base
             self.requests.update(content.values(accepted.values()))

@@ -4,7 +4,7 @@ import json
 import shutil
 
 from tests.properties.model.pipeline import Ticket
-from tests.properties.model.views import items_of
+from tests.properties.model.views import assert_corrections_swapped, items_of
 from tests.properties.model.world import ROWS
 from tests.support.tickets import as_csv, rows_in
 
@@ -144,6 +144,27 @@ def read_sources(world):
         world.oracle.read_sources()
 
 
+@action(2)
+def swap_ids_and_back(world):
+    """Corrections follow their tickets meanwhile, and no decision is lost by it."""
+    oracle = world.oracle
+    run(world)
+    tickets = oracle.sources.tickets
+    one, other = world.rng.sample(list(tickets), 2)
+    world.change_sources(tickets={**tickets, one: tickets[other], other: tickets[one]})
+    world.lineage("run", "--select", f"*{world.key}")
+    assert_corrections_swapped(world, one, other)
+    oracle.look_away_from([one, other], world.take_calls())
+    world.versions[world.head().number] = oracle.published, oracle.published_under.model
+    if meanwhile := world.rng.choice([None, None, prune, export_and_import]):
+        meanwhile(world)
+    world.versions.pop(world.head().number)
+    world.change_sources(tickets=tickets)
+    run(world)
+    if world.features.keep_across:  # an answer that came out as it was accepted is shipped by the next run
+        world.lineage("run", "--select", "shipped,examples")
+
+
 # Corrections
 
 
@@ -278,7 +299,7 @@ def accept_on_page(world):
     table = {row: result for row, result in answered_on_screen(oracle).items() if row in undecided(oracle)}
     if not (row := pick(world, table, "answered", "corrected")):
         return False
-    return oracle.accept(row, table[row], decide_on_page(world, row, accept=True))
+    return oracle.accept(row, oracle.published[row], decide_on_page(world, row, accept=True))
 
 
 @action(3)

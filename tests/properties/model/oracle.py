@@ -206,6 +206,14 @@ class Oracle:
         self.decided_since, self.unpublished_styles = set(), []
         self.maybe_lost -= {result.source for result in table.values()}
 
+    def look_away_from(self, rows, calls):
+        """These rows have been published with other inputs, for which these calls were made."""
+        for call in calls:
+            if call.answer is not None:
+                self.answers[call.request].append(call.answer)
+        self.published = {row: result for row, result in self.published.items() if row not in rows}
+        self.asked_with = {row: request for row, request in self.asked_with.items() if row not in rows}
+
     # Decisions
 
     def correct(self, row, seen, position, label, person, is_in_file=False):
@@ -223,7 +231,7 @@ class Oracle:
         """A row in conflict is skipped. A corrected one stays so, but its other items can be accepted."""
         if self.result(row, self.sources_read).kind == "conflict":
             return
-        if seen.kind != "corrected" or self.definitions.features.explode:
+        if not seen.correction or self.definitions.features.explode:
             marks = (Mark("accepted", person),) * len(seen.answer)
             self._hold_as_accepted(row, Result("accepted", seen.question, seen.answer, marks, person))
             self._decide(row)

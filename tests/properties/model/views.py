@@ -73,6 +73,22 @@ def assert_cells(world, records, expected):
     assert found == expected
 
 
+def assert_corrections_swapped(world, one, other):
+    """These two tickets have been published under each other's ids, which the oracle does not know."""
+    oracle, records = world.oracle, world.records(world.key)
+    prefix = oracle.published_under.prefix
+    for old, new in ((one, other), (other, one)):
+        result = oracle.published[old]
+        stays_put = oracle.decisions[new].correction and oracle.published[new].kind != "corrected"
+        if result.kind != "corrected" or stays_put:
+            continue
+        items = items_of(new, records)
+        assert tuple(item[f"{prefix}label"] for item in items) == result.answer
+        if world.features.review:
+            authors = [item[f"{prefix}reviewer"] or None for item in items]
+            assert tuple(authors) == result.correction.authors
+
+
 def status_in(marks):
     """The page and the report mark each row, with or without `review=True`."""
     words = {"conflict": "conflict", "edited": "corrected", "accepted": "accepted", "failed": "failed"}
