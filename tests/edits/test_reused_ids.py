@@ -129,3 +129,10 @@ def test_an_acceptance_that_came_back_follows_its_row_to_another_partition(work,
     run_on({"a": "x", "b": "y"}, {})
     run_on({"a": "x"}, {"b": "y"})
     assert labels_of(work, RECENT)["b"]["reviewer"] == "amy"
+
+
+def test_an_old_conflict_is_not_put_down_to_a_later_change(table):
+    redefine(table, '"{{ row.body }}"', '"New: {{ row.body }}"')
+    assert "before a change: the prompt changed." in table.lineage("run").stderr
+    give(table, a="x", b="z")
+    assert "before a change.\n" in table.lineage("run").stderr

@@ -45,7 +45,8 @@ def conflict_in_words(view: StepView, resolver: Resolver, conflict: Conflict, re
             then = stored_request(past.content, correction.basis.digest, past.new_bases)
             compared = _ground_diff if view.step.has_rows and view.layout.evidence else request_diff
             diff = compared(then, stored_request(past.content, now[0].digest, now))
-            why = f": {', '.join(reasons)}" if reasons else ""
+            is_older_than_the_reasons = past.head and past.head.flags(row)
+            why = f": {', '.join(reasons)}" if reasons and not is_older_than_the_reasons else ""
             return f"{named} was made before a change{why}.{diff}"
         case "broken":
             return f"{named} no longer passes the contract: {conflict.problem.rstrip('.')}."
