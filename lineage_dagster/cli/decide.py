@@ -45,7 +45,7 @@ message_option = click.option("--message", default="", help="Why, for the histor
 @click.option("--module-name", "module", help="The module that holds the definitions.")
 @file_option
 def edit(messages: tuple[str, ...], module: str | None, python_file: Path | None, **options: Any) -> None:
-    """Publish your own version of a result. Costs no call."""
+    """Publish your own version of a result. The edit itself costs no call."""
     from lineage_dagster.project.discover import NoProject
 
     advice = "For `edit`, -m is the message, and --module-name names the module."

@@ -100,6 +100,45 @@ def test_a_file_that_stayed_open_through_a_prune_is_not_taken_for_corrections(wo
     assert column(work, "score")[:2] == [0.5, 0.5] and column(work, "topic")[0] == "idea"
 
 
+def left_open_through_one_correction(work, server, options=""):
+    define_tickets(work, server, ticket_rows(3), options)
+    work.lineage("run")
+    left_open = work.artifact("labels.csv")
+    correct(work, "0002", topic="idea")
+    work.lineage("run")
+    work.lineage("prune", "--yes")
+    return left_open
+
+
+def test_nor_does_it_undo_a_single_correction(work, server):
+    left_open = left_open_through_one_correction(work, server)
+    work.write("artifacts/labels.csv", with_cells(left_open, "0000", topic="idea"))
+    assert "version 1, which has been pruned" in work.lineage("run", status=1).output
+    work.write("artifacts/labels.csv", left_open)  # by itself, the earlier value is meant
+    work.lineage("run")
+    assert column(work, "topic") == ["bug", "bug", "bug"]
+
+
+@pytest.mark.parametrize("topic", ["bug", "idea"])
+def test_a_status_shows_which_row_is_from_before_its_correction(work, server, topic):
+    left_open = left_open_through_one_correction(work, server, "review=True")
+    work.write("artifacts/labels.csv", with_cells(left_open, "0000", topic=topic))
+    assert "would undo a later decision: row 0002." in work.lineage("run").stderr
+    assert column(work, "topic") == [topic, "bug", "idea"]
+
+
+def test_nor_does_a_text_bring_back_a_single_sentence_as_a_persons(work, server):
+    work.write("notes.md", "Notes")
+    work.define(NOTES.replace(", revise=True", ""))
+    server.script(*(f"The roof {state}. The wall is damp. Call Kim." for state in ("leaks", "holds")))
+    work.lineage("run")
+    redefine(work, "seed=7", "seed=8")
+    work.lineage("run")
+    work.lineage("prune", "--yes")
+    work.write("artifacts/memo.md", "The roof leaks. The wall is damp. Call Lee.")
+    assert "version 1, which has been pruned" in work.lineage("run", status=1).output
+
+
 def test_nor_is_a_text(work, server):
     work.write("notes.md", "Notes")
     work.define(NOTES.replace(", revise=True", ""))

@@ -38,3 +38,25 @@ def test_all_stands_as_it_did_once_the_inputs_are_back(work, server, seed):
             bodies = dict(zip(rng.sample(IDS, count), rng.sample(IDS.upper(), count), strict=True))
             assert all(row["echo"] == row["body"] for row in run_on(bodies) if row["status"] != "conflict")
         assert list(run_on(first)) == before
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 4))))
+def test_each_answer_stays_with_its_input_through_new_prompts_and_keeps(work, server, seed):
+    rng, bodies, corrected = random.Random(seed), list(IDS.upper()[:5]), set()
+    define_tickets(work, server, [{"id": "a", "body": "A"}], "review=True")
+    for turn in range(6):
+        shown = dict(zip(IDS, bodies, strict=False))
+        rng.shuffle(bodies)
+        work.write("tickets.csv", as_csv([{"id": IDS[n], "body": body} for n, body in enumerate(bodies)]))
+        if rng.random() < 0.6:
+            redefine(work, "{{ row.body }}", "{{ row.body }}?")
+        with Project.load() as project:
+            if turn and rng.random() < 0.6:
+                corrected.add(shown[row := rng.choice(list(shown))])
+                mine = {"topic": "idea", "urgent": False, "score": 1, "echo": shown[row]}
+                run_steps(project, row=row, edit=json.dumps(mine))
+            else:
+                run_steps(project, **{"keep": True} if turn and rng.random() < 0.7 else {})
+            rows = list(project.show(Address("labels")).plain().records())
+        assert [row["echo"].rstrip("?") for row in rows] == bodies
+        assert {row["body"] for row in rows if row["topic"] == "idea"} == corrected

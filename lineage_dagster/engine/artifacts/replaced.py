@@ -17,7 +17,7 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, ordered_json, short
 from lineage_dagster.spec.values.words import sentences
 
-_VERSIONS_REMEMBERED = 30
+_VERSIONS_REMEMBERED = 100
 _PRINTS_PER_VERSION = 200
 
 
@@ -27,7 +27,7 @@ class Replaced:
 
     def record(self, address: Address, version: str, prints: Collection[int]) -> None:
         """`prints` are of those of its rows or sentences that the next version lacks."""
-        if len(prints) > 1:  # one changed cell is a correction, even if it puts an earlier value back
+        if prints:
             known = [*self._read(address), [version, sorted(prints)[:_PRINTS_PER_VERSION]]]
             with suppress(DataError):  # a folder that is read-only
                 write_atomically(self._file(address), json.dumps(known[-_VERSIONS_REMEMBERED:]).encode())

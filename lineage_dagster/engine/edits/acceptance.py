@@ -65,14 +65,20 @@ def record_marks(
         accept(recorder, resolver, shown, saved.accepted, row_by_row=True)
     for row in (*saved.confirmed, *saved.withdrawn):
         edit = resolver.standing.of(row).edit
-        if row in saved.withdrawn and not edit:
+        if row in saved.withdrawn and not (edit or _is_accepted_since(resolver, shown, row)):
             recorder.withdraw(row)
         elif row in saved.confirmed and edit and shown.shows(edit, row):
             value = view.past.value(edit.value)
             basis = view.questions.then(row, shown)
             recorder.edit(row, value, basis, before=edit.before, base=shown.version.digest)
         else:
-            saved.not_taken.append(f"the status of row {row}, which was decided on since")
+            saved.decided_since.append(row)
+
+
+def _is_accepted_since(resolver: Resolver, shown: PastVersion, row: str) -> bool:
+    """Whether the row's id has an acceptance that its person could not see, which may be of another input."""
+    acts = (acceptance.act for acceptance in resolver.acceptances.of(row))
+    return any(act.record.created > shown.version.created and not shown.shows(act, row) for act in acts)
 
 
 def _completed_edit(resolver: Resolver, seen: PastVersion, row: str) -> Edit | None:

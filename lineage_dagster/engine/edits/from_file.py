@@ -78,10 +78,7 @@ def saved_edits(view: StepView, copy: WorkingCopy, past: Sequence[Decision]) -> 
             f"{copy.label} was edited, but cannot be published: {problem}. "
             "Correct the file, or move it away to get the current version back."
         ) from None
-    typed = row_prints(saved.typed_outputs.items()) if has_rows else sentence_prints(copy.text)
-    for digest in view.session.copies.replaced.versions_shown_by(view.address, typed):
-        if (earlier := view.past.find(digest)) and earlier.is_lost:
-            raise _made_on_a_pruned_version(copy, earlier)
+    _refuse_a_copy_of_a_pruned_version(view, copy, saved, base, distance)
 
     is_put_back = not (distance or has_rows)
     if stated and base and base.version.number < stated.version.number and not is_put_back:
@@ -108,11 +105,28 @@ def saved_edits(view: StepView, copy: WorkingCopy, past: Sequence[Decision]) -> 
     return recorder, saved
 
 
+def _refuse_a_copy_of_a_pruned_version(
+    view: StepView, copy: WorkingCopy, saved: Saved, base: PastVersion | None, distance: float
+) -> None:
+    if view.step.has_rows:
+        typed, changes = row_prints(saved.typed_outputs.items()), distance
+    else:
+        shown = base.answer("") if base else None
+        typed = sentence_prints(copy.text)
+        changes = len(typed - sentence_prints(to_text(shown) if shown else ""))
+    if changes <= 1:  # that is a correction, even if it puts an earlier value back
+        return
+    for digest in view.session.copies.replaced.versions_shown_by(view.address, typed):
+        if (earlier := view.past.find(digest)) and earlier.is_lost:
+            raise _made_on_a_pruned_version(copy, earlier)
+
+
 def _made_on_a_pruned_version(copy: WorkingCopy, base: PastVersion) -> Stop:
     """Set against any other version, the model's old words would pass for the person's."""
     return Stop(
         f"{copy.label} was edited on version {base.version.number}, which has been pruned, so there is "
-        "no telling what was changed. The file is intact. Move it away, run, and correct the new one."
+        "no telling what was changed. The file is intact. Move it away, run, and correct the new one. "
+        "If you meant to put an earlier value back, save that change by itself."
     )
 
 

@@ -15,7 +15,9 @@ from lineage_dagster.engine.instruction import Instruction
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.errors import Stop
 from lineage_dagster.spec.values.value import Value
+from lineage_dagster.store.acts import Correction
 from lineage_dagster.store.records import Decision
+from lineage_dagster.store.standing import Standing
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Intake:
         if instruction:
             self.store_pending()
             self._add(instructed(self.view, instruction, self.stored))
+            if instruction.edit is not None and self._has_a_stray_edit():
+                self._add(follow_rows(self.view, self.decisions))
             if not (instruction.reroll or instruction.resolve == "revise"):
                 self.store_pending()
 
@@ -73,6 +77,15 @@ class Intake:
         self.stored = self.decisions
         self.pending = []
         self.values = []
+
+    def _has_a_stray_edit(self) -> bool:
+        """Whether an edit that is not stored yet answers what its row no longer asks."""
+        rows, questions = self.view.rows, self.view.questions
+        return self.view.step.has_rows and any(
+            not (rows.can_ask(act.row) and questions.applies(act.row, [act]))
+            for act in Standing(self.pending).acts
+            if isinstance(act, Correction)
+        )
 
     def _add(self, recorder: Recorder) -> None:
         self.pending += recorder.decisions

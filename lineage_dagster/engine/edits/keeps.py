@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lineage_dagster.engine.changes import extra_part_changes
 from lineage_dagster.engine.edits.facts import keep_facts
 from lineage_dagster.engine.edits.recorder import Recorder
+from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
@@ -36,8 +37,11 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
     has_other_extras = version.code_version == view.step.code_version and bool(
         extra_part_changes(extra_parts, view.step.extra_parts)
     )
+    renumbering = renumbering_of(view, head, view.rows.asked())
     for row in dict.fromkeys([*head.rows, *resolver.standing.edits]):  # with the items that are struck out
         if not (head.has_answer(row) and view.rows.is_asked(row) and (rows is None or row in rows)):
+            continue
+        if renumbering and renumbering.holds_another_row(row):
             continue
         now = questions.now(row)
         edit = resolver.standing.of(row).edit
@@ -57,8 +61,50 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
     if view.step.has_rows and view.layout.evidence:
         keep_facts(recorder, head, rows)
     else:
-        recorder.keep(kept, version)
+        elsewhere = _under_new_ids(view, renumbering, head, rows) if renumbering else []
+        recorder.keep([*kept, *elsewhere, *_twins_that_stay(view, head, [*kept, *elsewhere])], version)
     _carry_acceptances(recorder, resolver, head, [*kept, *corrected_lists], note)
+    _carry_edits_that_came(recorder, resolver, head, rows, note)
+
+
+def _carry_edits_that_came(
+    recorder: Recorder, resolver: Resolver, head: PastVersion, rows: Collection[str] | None, note: str
+) -> None:
+    """Those that have followed their input to another id since the head."""
+    view = recorder.view
+    carried = {decision.row for decision in recorder.decisions}
+    for row, edit in resolver.standing.edits.items():
+        has_just_come = edit.came_from and not head.shows(edit, row) and view.rows.is_asked(row)
+        is_named = rows is None or edit.came_from in rows
+        if has_just_come and is_named and row not in carried and resolver.is_outdated(row):
+            recorder.carry(edit, resolver.words_of(edit), note)
+
+
+def _under_new_ids(
+    view: StepView, renumbering: Renumbering, head: PastVersion, rows: Collection[str] | None
+) -> list[tuple[str, str | None]]:
+    """Each answer whose input has gone to another id, with what that input asks there."""
+    return [
+        (row, now.digest)
+        for row in head.rows
+        if (rows is None or row in rows) and head.has_answer(row) and not head.authorship(row).edit
+        for new_id in renumbering.new_ids(row)
+        if (now := view.questions.now(new_id)) != view.questions.then(row, head)
+    ]
+
+
+def _twins_that_stay(
+    view: StepView, head: PastVersion, kept: Sequence[tuple[str, str | None]]
+) -> list[tuple[str, str | None]]:
+    """A kept answer serves every row that asks its request, so one that already did keeps its own."""
+    requests = {request for _, request in kept}
+    return [
+        (row, request)
+        for row in (head.rows if requests and view.step.has_rows else ())
+        if (request := head.request(row)) in requests and head.has_answer(row)
+        if not head.authorship(row).edit and view.rows.is_asked(row)
+        if view.questions.now(row).digest == request
+    ]
 
 
 def roll_back(recorder: Recorder, resolver: Resolver, name: str) -> None:

@@ -63,6 +63,13 @@ class Recorder:
         value, before, inputs = edit.value, edit.before, edit.record.inputs
         self._add("edit", edit.row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)
 
+    def move(self, edit: Correction, row: str, note: str, overlaps: bool) -> None:
+        """Put a correction on the row that holds its input now, still on the question that it answered."""
+        cells = self._inputs(row, self.view.questions.now(row).digest, "")["row"]
+        value, before, inputs = edit.value, edit.before, edit.record.inputs | {"row": cells}
+        action: Action = "overlap" if overlaps else "edit"
+        self._add(action, row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)
+
     def copy(self, act: Act, note: str, rows: Value | None = None) -> None:
         """Make another partition's decision here again. Of an acceptance, only these rows."""
         made = act.record

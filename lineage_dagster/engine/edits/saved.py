@@ -28,6 +28,8 @@ class Saved:
     withdrawn: list[str] = field(default_factory=list)
     not_taken: list[str] = field(default_factory=list)
     """The changes that cannot be edits, in words."""
+    decided_since: list[str] = field(default_factory=list)
+    """The rows whose change would undo a decision that its person had not seen."""
     unclear: list[str] = field(default_factory=list)
     """The cells that either a person or only a spreadsheet has changed, in words."""
     typed_outputs: dict[str, list[Any]] = field(default_factory=dict)

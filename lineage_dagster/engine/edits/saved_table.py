@@ -111,6 +111,9 @@ class SavedTable:
             if not asks_alike(inputs, Row(inputs | typed_inputs)):
                 saved.not_taken.append(f"the outputs of row {row}, which are for other inputs")
                 continue
+            if not changed.isdisjoint(self._outputs) and self._undoes_a_correction(row):
+                saved.decided_since.append(row)
+                continue
             try:
                 if (outputs := self._typed(row, changed)) != self._shown.row(row)[self._shown.outputs]:
                     saved.typed_outputs[row] = outputs
@@ -126,6 +129,14 @@ class SavedTable:
         typed = {n: self._rows[row][n] for n in self._changed[row] if n in (*self._outputs, *self._review)}
         self.saved.bad[row] = BadRow(problem.rstrip("."), self._shown.row(row), typed)
         self.saved.signatures.pop(row, None)
+
+    def _undoes_a_correction(self, row: str) -> bool:
+        """Whether the row's status has gone back, which nobody types beside a correction."""
+        if not self._review:
+            return False
+        status = self._review[0]
+        was_corrected = self._shown.row(row)[status] in ("corrected", "conflict")
+        return was_corrected and self._rows[row].get(status, "").strip().lower() == "unreviewed"
 
     def _read_review(self, row: str, is_corrected: bool) -> None:
         was, name_was = (cell_text(self._shown.row(row)[n]) for n in self._review)

@@ -66,6 +66,12 @@ def keep_what_was_not_taken(view: StepView, saved: Saved, data: bytes, label: st
             f"taken. If you did, use `lineage edit {view.address.arguments} --row ID`. "
             f"Your file is kept: {kept('a cell that looks resaved')}"
         )
+    if saved.decided_since:
+        what = f"row {listed(saved.decided_since)}"
+        view.warnings.append(
+            f"Not taken from {label}, as it would undo a later decision: {what}. To withdraw that, run "
+            f"`lineage resolve {view.address.arguments} --row ID --drop`. Your file is kept: {kept(what)}"
+        )
     if saved.not_taken:
         what = listed(saved.not_taken)
         view.warnings.append(f"Only output cells can be edited. Not taken from {label}: {what}. {kept(what)}")

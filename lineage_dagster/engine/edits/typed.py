@@ -49,6 +49,8 @@ def record_typed(
     def has_seen(edit: Edit | None) -> bool:
         if is_as_shown is not None:
             return is_as_shown
+        if edit and edit.came_from and not (base and base.shows(edit, edit.row)):
+            return False  # they saw another input under this id
         if edit is None or edit.record.run == view.session.run:
             return edit is not None
         if shown_edit:

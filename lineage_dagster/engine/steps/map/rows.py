@@ -122,9 +122,16 @@ class MapRows(TableRows):
         ]
 
     def asks_alike(self, first: Row, second: Row) -> bool:
+        if first == second:
+            return True
+        asked = self.asked_by(first)
+        return asked is not None and asked == self.asked_by(second)
+
+    def asked_by(self, record: Row) -> str | None:
+        """A digest of what a row with these cells would ask today. None if it lacks what the prompt reads."""
         with suppress(DataError):
-            return first == second or self._asking(first).digest == self._asking(second).digest
-        return False
+            return self._asking(record).digest
+        return None
 
     def given_to_validators(self, row: str) -> Checked:
         return self.input_table.input_record(row) if self._step.contract.reads_row else None

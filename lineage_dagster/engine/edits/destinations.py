@@ -1,0 +1,153 @@
+"""Finds the row that a correction belongs to, once its own id holds another input or none."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
+from lineage_dagster.engine.past import PastVersion
+from lineage_dagster.engine.resolve.resolver import Resolver
+from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, unchanged_rows
+from lineage_dagster.engine.resolve.view import StepView
+from lineage_dagster.engine.tables.no_answer import NO_ANSWER_ABOVE
+from lineage_dagster.spec.hashing import canonical_json
+from lineage_dagster.spec.request import Request
+from lineage_dagster.spec.templates.sandbox import Row
+from lineage_dagster.spec.values.value import Value
+from lineage_dagster.store.acts import Basis, Correction, Edit
+from lineage_dagster.store.standing import Standing
+
+
+class Move(NamedTuple):
+    correction: Correction
+    row: str
+    is_outdated: bool = False
+    """Whether that row has its input but asks something else of it, as under a new prompt."""
+
+
+def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Move]:
+    rows, standing = view.rows, resolver.standing
+    corrected = [row for row, decided in standing.rows.items() if decided.edits or decided.overlaps]
+    if not corrected:
+        return []
+    unchanged = unchanged_rows(view, resolver)
+    orphans = [made for row in corrected if row not in unchanged for made in _orphaned(view, resolver, row)]
+    if not orphans:
+        return []
+    news = decided_since_the_head(view, resolver)
+    is_decided_since = news is None or any(correction.row in news for correction in orphans)
+    if is_decided_since:
+        newcomers = rows.asked()
+    else:
+        changed = list(filter(rows.is_asked, unchanged.others(rows.ids())))
+        head.expect([*changed, *(orphan.row for orphan in orphans)])
+        newcomers = [row for row in changed if rows.request(row).digest != head.request(row)]
+    if not newcomers:
+        return []
+    search = _Search(view, standing, head, newcomers, is_decided_since)
+    view.past.read_ahead(filter(None, (act.basis.digest for made in orphans for act in search.acts_of(made))))
+    return list(filter(None, map(search.move_of, orphans)))
+
+
+class _Search:
+    """Among the rows that may be new to what they ask."""
+
+    def __init__(
+        self,
+        view: StepView,
+        standing: Standing,
+        head: PastVersion,
+        newcomers: Sequence[str],
+        is_decided_since: bool,
+    ) -> None:
+        self._view, self._standing, self._head = view, standing, head
+        self._newcomers, self._is_decided_since = newcomers, is_decided_since
+        self._by_words: dict[str | None, Mapping[str, list[str]]] = {}
+        """By the inputs that were kept across, and then by the last message of the request."""
+        self._renumbering = renumbering_of(view, head, newcomers)
+
+    def move_of(self, orphan: Correction) -> Move | None:
+        """To the one row that has come to ask its question, or else to hold its input."""
+        found = self._rows_with_its_question(orphan)
+        is_outdated = not found
+        if self._renumbering and self._is_on_the_heads_input(self._renumbering, orphan):
+            found = found or self._renumbering.new_ids(orphan.row)
+            if found and (twin := self._the_twin_it_was_made_on(self._renumbering, orphan, found)):
+                found = [twin]
+        return Move(orphan, found[0], is_outdated) if len(found) == 1 else None
+
+    def acts_of(self, orphan: Correction) -> Sequence[Correction]:
+        return self._standing.of(orphan.row).edits if isinstance(orphan, Edit) else [orphan]
+
+    def _is_on_the_heads_input(self, renumbering: Renumbering, orphan: Correction) -> bool:
+        """The head may also show it in conflict with another input, which has taken its id."""
+        if self._head.request(orphan.row) is None:
+            return False
+        made_on = self._view.past.find_value(orphan.record.inputs.get("row"))
+        return made_on is not None and renumbering.had(orphan.row, Row(next(made_on.plain().records())))
+
+    def _the_twin_it_was_made_on(
+        self, renumbering: Renumbering, orphan: Correction, found: list[str]
+    ) -> str | None:
+        """Several rows may ask the same, and differ in cells that the prompt does not read."""
+        twin = renumbering.with_all_its_cells(orphan.row)
+        is_free = twin is not None and (twin in found or not self._standing.of(twin).edits)
+        return twin if is_free else None
+
+    def _rows_with_its_question(self, orphan: Correction) -> list[str]:
+        acts = self.acts_of(orphan)
+        if not any(map(self._rows_with_its_words, acts)):
+            return []
+        made_on = {self._view.questions.of(act.basis): act for act in acts}
+        # Where the head had the edit in its place, a row that asked the same even then is another row.
+        was_in_place = not self._is_decided_since or self._asked_in_the_head(orphan.row) in made_on
+        return [
+            row
+            for question, act in made_on.items()
+            for row in self._rows_that_ask(question, act)
+            if not (was_in_place and self._asked_in_the_head(row) == question)
+        ]
+
+    def _rows_that_ask(self, question: str | None, made: Correction) -> Iterator[str]:
+        for row in self._rows_with_its_words(made):
+            request = self._request_of(row, made)
+            if self._view.questions.of(Basis(request.digest), request.values) == question:
+                yield row
+
+    def _rows_with_its_words(self, made: Correction) -> list[str]:
+        """A table's corrections pile up as its rows leave, and this rules out most of them at little cost."""
+        past = self._view.past
+        if (kept := made.record.inputs.get("kept")) not in self._by_words:
+            self._by_words[kept] = by_words = defaultdict(list)
+            for row in self._newcomers:
+                by_words[_last_words(self._request_of(row, made).values[0])].append(row)
+        digest = made.basis.digest
+        then = past.find_value(digest) or next(
+            (held for held in past.new_bases if held.digest == digest), None
+        )
+        return self._by_words[kept].get(_last_words(then), []) if then else []
+
+    def _request_of(self, row: str, made: Correction) -> Request:
+        rows = self._view.rows
+        return next(rows.earlier_requests(row, made), None) or rows.request(row)
+
+    def _asked_in_the_head(self, row: str) -> str | None:
+        return self._view.questions.of(Basis(self._head.request(row)))
+
+
+def _last_words(request: Value) -> str:
+    return canonical_json(request.plain().get("messages", [])[-1:])
+
+
+def _orphaned(view: StepView, resolver: Resolver, row: str) -> list[Correction]:
+    """The row's corrections that were made on another question, or whose row has left."""
+    decided = resolver.standing.of(row)
+    if not (decided.edit or decided.overlaps):
+        return []
+    is_there = row in view.rows.ids()
+    if is_there and view.rows.why_left_out(row) == NO_ANSWER_ABOVE:
+        return []  # what it asks shows only once the earlier step has answered
+    asks = is_there and view.rows.can_ask(row)
+    if decided.edit and (not asks or resolver.is_outdated(row)):
+        return [decided.edit, *decided.overlaps]
+    return [overlap for overlap in decided.overlaps if not (asks and view.questions.applies(row, [overlap]))]

@@ -1,0 +1,99 @@
+"""What a person does while the ids of a table are changing reaches the input that they saw."""
+
+import json
+
+import pytest
+
+from tests.support.tickets import (
+    as_csv,
+    calls_to_update,
+    correct,
+    define_tickets,
+    labels,
+    redefine,
+    with_cells,
+)
+
+
+def give(work, *bodies):
+    """Numbers the rows from 1. What follows a comma goes into a column that the prompt does not read."""
+    rows = [(str(n), *body.partition(",")[::2]) for n, body in enumerate(bodies, 1)]
+    work.write("tickets.csv", as_csv([dict(zip(("id", "body", "note"), row, strict=True)) for row in rows]))
+
+
+def seen(work):
+    return [f"{row['body']} {row['echo']} {row['status']}" for row in labels(work).values()]
+
+
+def edit(work, row, echo, *options):
+    typed = work.write("typed.json", json.dumps({"topic": "bug", "urgent": True, "score": 0.5, "echo": echo}))
+    work.lineage("edit", "labels", "--row", row, "--file", typed, *options)
+
+
+def change_the_prompt(work):
+    redefine(work, '"{{ row.body }}"', '"{{ row.body }}?"')
+
+
+@pytest.fixture
+def table(work, server):
+    define_tickets(work, server, [{"id": "1"}], "review=True")
+    give(work, "a,north", "b", "c")
+    work.update()
+    correct(work, "1", echo="mine")
+    work.update()
+    return work
+
+
+@pytest.mark.parametrize("is_a_new_prompt", [True, False])
+def test_a_keep_leaves_each_answer_with_its_input(table, server, is_a_new_prompt):
+    table.lineage("accept", "labels", "--row", "2")
+    if is_a_new_prompt:
+        change_the_prompt(table)
+    give(table, "new", "c", "a", "b")
+    table.lineage("keep")
+    assert calls_to_update(table, server) == 1
+    assert seen(table)[1:] == ["c c unreviewed", "a mine corrected", "b b unreviewed"]
+
+
+def test_a_keep_does_not_hand_an_answer_to_a_row_that_has_not_changed(table):
+    give(table, "a", "c", "c")
+    table.lineage("keep")
+    assert seen(table)[1:] == ["c b unreviewed", "c c unreviewed"]
+
+
+def test_a_correction_in_conflict_stays_with_its_input(table):
+    change_the_prompt(table)
+    for bodies in (["b", "a"], ["b", "c", "a"]):
+        give(table, *bodies)
+        table.update()
+        assert seen(table)[-1] == "a mine conflict"
+    table.lineage("resolve", "labels", "--keep")
+    assert seen(table) == ["b b? unreviewed", "c c? unreviewed", "a mine corrected"]
+
+
+def test_an_edit_is_of_the_row_that_was_shown_under_its_id(table):
+    give(table, "c", "a", "b")
+    table.lineage("run", "--select", "tickets")
+    edit(table, "2", "for b")
+    assert seen(table) == ["c c unreviewed", "a mine corrected", "b for b corrected"]
+    edit(table, "3", "for c", "--base", "2")
+    assert seen(table) == ["c for c corrected", "a mine corrected", "b for b corrected"]
+
+
+def test_the_other_cells_tell_two_rows_with_one_text_apart(table):
+    give(table, "a,north", "a,south")
+    table.update()
+    give(table, "b", "a,north", "a,south")
+    table.update()
+    assert seen(table)[1:] == ["a mine corrected", "a a unreviewed"]
+
+
+def test_an_older_copy_does_not_withdraw_the_acceptance_of_another_input(table):
+    table.lineage("accept", "labels", "--row", "2")
+    left_open = table.artifact("labels.csv")
+    give(table, "a", "c", "b")
+    table.update()
+    table.lineage("accept", "labels", "--row", "2")
+    table.write("artifacts/labels.csv", with_cells(left_open, "2", status="unreviewed"))
+    assert "would undo a later decision: row 2." in table.lineage("run").stderr
+    assert seen(table)[1] == "c c accepted"
