@@ -128,7 +128,7 @@ def _act_in_words(act: AnyAct) -> str:
         case Overlap():
             said = f"an overlapping edit was made by {act.person}"
         case Dismiss():
-            said = f"an overlap was settled by {author}"
+            said = act.record.message if act.request else f"an overlap was settled by {author}"
         case _:
             assert_never(act)
     return f"{said} ({reason})" if reason else said

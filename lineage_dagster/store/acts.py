@@ -53,6 +53,11 @@ class Correction(Act):
     basis: Basis
 
     @property
+    def input_row(self) -> str | None:
+        """In a table, the value that holds the input cells which it was made on."""
+        return self.record.inputs.get("row")
+
+    @property
     def came_from(self) -> str | None:
         """The row that it was made in, if it has followed its question to this one."""
         return _other_row(self.record, FOLLOWED_FROM)
@@ -79,8 +84,10 @@ class AcceptedAnswer(Correction):
 
 @dataclass(frozen=True)
 class Dismiss(Act):
-    overlap: str | None
-    """The value of the overlap that it settles."""
+    value: str | None
+    """That of the overlap which it settles, or of a replaced edit which has found its input elsewhere."""
+    request: str | None
+    """What such an edit answered. None for an overlap."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +144,7 @@ def act_of(record: Decision) -> AnyAct | None:
             basis = Basis(record.basis, record.parts, record.reads)
             return correction(record, str(record.value), record.before, basis)
         case "dismiss":
-            return Dismiss(record, record.value)
+            return Dismiss(record, record.value, record.basis)
         case "drop":
             drop = Drop if _other_row(record, WENT_TO) is None else Departure
             return drop(record, record.basis)

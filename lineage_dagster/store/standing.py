@@ -24,12 +24,11 @@ from lineage_dagster.store.records import Decision, Version
 
 
 class Displaced(NamedTuple):
-    """What stood in a row when a correction followed its question there."""
+    """The acceptances that were in force in a row when a correction followed its question there."""
 
     by: Correction
-    edit: Edit | None
     acceptances: tuple[range, ...]
-    """The positions of the acceptances that no edit had ended."""
+    """Their positions."""
 
 
 @dataclass
@@ -37,6 +36,8 @@ class RowStanding:
     edits: list[Edit] = field(default_factory=list)
     """Each act by which the edit in force was made or kept. They have one value, and may differ in basis."""
     overlaps: list[Overlap] = field(default_factory=list)
+    replaced: list[Edit] = field(default_factory=list)
+    """The edits that gave way to one on another input under this id. Each waits for its own input."""
     samples: dict[str | None, int] = field(default_factory=dict)
     """By request, the sample that a person has asked for."""
     keeps_ended: dict[str | None, int] = field(default_factory=dict)
@@ -87,6 +88,10 @@ class RowStanding:
             if act.digest == digest:
                 return chain
         return []
+
+
+def _are_on_other_inputs(first: Edit, second: Edit) -> bool:
+    return first.basis.digest != second.basis.digest and first.input_row != second.input_row
 
 
 def _is_among(position: int, stretches: Iterable[range]) -> bool:
@@ -160,15 +165,13 @@ class Standing:
             row.displaced = self._displaced_after(act, row)
         match act:
             case Edit():
-                row.edits = [*(edit for edit in row.edits if edit.value == act.value), act]
-                self._end_acceptances(row)
-                origin = self.of(act.came_from).departed if act.came_from else None
-                if origin and origin.before == act.before:
-                    row.origins[act.digest] = origin
+                self._edit(row, act)
             case Overlap():
                 row.overlaps.append(act)
+            case Dismiss(request=None):
+                row.overlaps = [overlap for overlap in row.overlaps if overlap.value != act.value]
             case Dismiss():
-                row.overlaps = [overlap for overlap in row.overlaps if overlap.value != act.overlap]
+                row.replaced = [edit for edit in row.replaced if edit.basis.digest != act.request]
             case Keep():
                 self.keeps.append(act)
             case Accept():
@@ -186,19 +189,29 @@ class Standing:
             case _:
                 assert_never(act)
 
+    def _edit(self, row: RowStanding, act: Edit) -> None:
+        row.replaced = [edit for edit in (*row.replaced, *row.edits[-1:]) if _are_on_other_inputs(edit, act)]
+        row.edits = [*(edit for edit in row.edits if edit.value == act.value), act]
+        self._end_acceptances(row)
+        origin = self.of(act.came_from).departed if act.came_from else None
+        if origin and origin.before == act.before:
+            row.origins[act.digest] = origin
+
     def _displaced_after(self, act: Correction, row: RowStanding) -> Displaced | None:
         """A person who corrects another question than the one that came has the last word on the row."""
         if act.came_from is None:
             is_on_what_came = row.displaced and row.displaced.by.basis.digest == act.basis.digest
             return row.displaced if is_on_what_came else None
         in_force = (*row.acceptances_back, range(row.acceptances_ended, len(self.acceptances)))
-        return row.displaced or Displaced(act, row.edit, tuple(filter(None, in_force)))
+        return row.displaced or Displaced(act, tuple(filter(None, in_force)))
 
     def _end_acceptances(self, row: RowStanding, but: tuple[range, ...] = ()) -> None:
         row.acceptances_ended = len(self.acceptances)
         row.acceptances_back = but
 
     def _end(self, row: RowStanding, request: str | None) -> None:
+        ended = row.edit and row.edit.value  # a keep leaves the same words behind on the earlier input
+        row.replaced = [edit for edit in row.replaced if edit.value != ended]
         row.edits = []
         row.displaced = None
         row.keeps_ended[request] = len(self.keeps)

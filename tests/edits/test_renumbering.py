@@ -97,3 +97,51 @@ def test_an_older_copy_does_not_withdraw_the_acceptance_of_another_input(table):
     table.write("artifacts/labels.csv", with_cells(left_open, "2", status="unreviewed"))
     assert "would undo a later decision: row 2." in table.lineage("run").stderr
     assert seen(table)[1] == "c c accepted"
+
+
+@pytest.fixture
+def taken_over(table):
+    """The corrected input has left, and the one that took its id has a correction of its own."""
+    give(table, "new", "b", "c")
+    table.update()
+    edit(table, "1", "for new")
+    return table
+
+
+def test_a_replaced_correction_comes_back_with_its_input_once(taken_over):
+    give(taken_over, "new", "b", "c", "a,north")
+    taken_over.update()
+    assert seen(taken_over)[::3] == ["new for new corrected", "a mine corrected"]
+    taken_over.lineage("resolve", "labels", "--row", "4", "--drop")
+    give(taken_over, "new", "b", "a,north")
+    taken_over.update()
+    assert seen(taken_over)[2] == "a a unreviewed"
+
+
+def test_a_replaced_correction_comes_back_to_its_own_id(taken_over):
+    give(taken_over, "a,north", "new")
+    taken_over.update()
+    assert seen(taken_over) == ["a mine corrected", "new for new corrected"]
+
+
+def test_a_replaced_correction_goes_to_no_row_that_only_has_its_text(taken_over):
+    give(taken_over, "new", "b", "c", "a,south")
+    taken_over.update()
+    assert seen(taken_over)[3] == "a a unreviewed"
+
+
+@pytest.mark.parametrize("bodies", [["a,north", "new"], ["new", "a,north"]])
+def test_a_replaced_correction_that_was_erased_stays_away(taken_over, bodies):
+    taken_over.lineage("prune", "--erase", "mine", "--yes")
+    give(taken_over, *bodies)
+    taken_over.update()
+    assert sorted(seen(taken_over)) == ["a a unreviewed", "new for new corrected"]
+
+
+def test_a_correction_that_was_kept_and_then_dropped_stays_away(table):
+    give(table, "changed")
+    table.lineage("keep")
+    table.lineage("resolve", "labels", "--row", "1", "--drop")
+    give(table, "changed", "a,north")
+    table.update()
+    assert seen(table)[1] == "a a unreviewed"

@@ -46,7 +46,7 @@ def check_of(view: StepView, resolver: Resolver, row: str) -> Check | None:
 def saw_todays_input(view: StepView, edit: Edit) -> bool:
     if isinstance(view.rows, EvidenceRows):
         return _has_its_passage(view.rows, edit.row, edit.basis)
-    seen = view.past.find_value(edit.record.inputs.get("row"))
+    seen = view.past.find_value(edit.input_row)
     rows = view.table_rows
     if seen is None:  # For older stores: an edit of format 1 does not name its inputs.
         return True

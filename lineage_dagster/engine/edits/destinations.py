@@ -28,11 +28,12 @@ class Move(NamedTuple):
 def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Move]:
     rows, standing = view.rows, resolver.standing
     corrected = [row for row, decided in standing.rows.items() if decided.edits or decided.overlaps]
-    if not corrected:
+    replaced = [edit for decided in standing.rows.values() for edit in decided.replaced]
+    if not (corrected or replaced):
         return []
     unchanged = unchanged_rows(view, resolver)
     orphans = [made for row in corrected if row not in unchanged for made in _orphaned(view, resolver, row)]
-    if not orphans:
+    if not (orphans or replaced):
         return []
     news = decided_since_the_head(view, resolver)
     is_decided_since = news is None or any(correction.row in news for correction in orphans)
@@ -45,8 +46,9 @@ def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Mo
     if not newcomers:
         return []
     search = _Search(view, standing, head, newcomers, is_decided_since)
-    view.past.read_ahead(filter(None, (act.basis.digest for made in orphans for act in search.acts_of(made))))
-    return list(filter(None, map(search.move_of, orphans)))
+    acts = [*(act for orphan in orphans for act in search.acts_of(orphan)), *replaced]
+    view.past.read_ahead(filter(None, (act.basis.digest for act in acts)))
+    return list(filter(None, [*map(search.move_of, orphans), *map(search.return_of, replaced)]))
 
 
 class _Search:
@@ -76,6 +78,21 @@ class _Search:
                 found = [twin]
         return Move(orphan, found[0], is_outdated) if len(found) == 1 else None
 
+    def return_of(self, replaced: Edit) -> Move | None:
+        """Its own row may only have changed, so it goes to no row that differs from that in any cell."""
+        if not (self._renumbering and self._rows_with_its_words(replaced)):
+            return None
+        if not (made_on := self._input_of(replaced)) or not self._view.past.find_value(replaced.value):
+            return None  # it has been erased
+        question = self._view.questions.of(replaced.basis)
+        found = [
+            row
+            for row in self._rows_that_ask(question, replaced)
+            if row != replaced.row and self._asked_in_the_head(row) != question
+            if self._renumbering.has_all_cells_of(row, made_on)
+        ]
+        return Move(replaced, found[0]) if len(found) == 1 else None
+
     def acts_of(self, orphan: Correction) -> Sequence[Correction]:
         return self._standing.of(orphan.row).edits if isinstance(orphan, Edit) else [orphan]
 
@@ -83,8 +100,12 @@ class _Search:
         """The head may also show it in conflict with another input, which has taken its id."""
         if self._head.request(orphan.row) is None:
             return False
-        made_on = self._view.past.find_value(orphan.record.inputs.get("row"))
-        return made_on is not None and renumbering.had(orphan.row, Row(next(made_on.plain().records())))
+        made_on = self._input_of(orphan)
+        return made_on is not None and renumbering.had(orphan.row, made_on)
+
+    def _input_of(self, correction: Correction) -> Row | None:
+        cells = self._view.past.find_value(correction.input_row)
+        return Row(next(cells.plain().records())) if cells else None
 
     def _the_twin_it_was_made_on(
         self, renumbering: Renumbering, orphan: Correction, found: list[str]

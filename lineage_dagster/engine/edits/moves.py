@@ -18,22 +18,29 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     resolver = view.resolver(decisions)
     may_move = view.step.has_rows and not view.layout.has_items  # an item follows its passage
     moves = find_moves(view, resolver, view.past.head) if may_move and view.past.head else []
-    for correction, row, _ in moves:
-        note = WENT_TO + row
-        if isinstance(correction, Edit):
-            recorder.withdraw(correction.row, note, correction.value)
-        else:
-            recorder.dismiss(correction, note)
-    leaving = {correction.digest for correction, _, _ in moves}
-    for correction, _, _ in moves:
-        if isinstance(correction, Edit):
-            _fill_again(recorder, resolver, correction.row, leaving)
+    emptied = [move.correction.row for move in moves if _leave(recorder, resolver, move)]
+    leaving = {move.correction.digest for move in moves}
+    for row in emptied:
+        _fill_again(recorder, resolver, row, leaving)
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for move in moves:
         _arrive(recorder, move, edits.get(move.row), standing)
         edits |= Standing(recorder.decisions[-1:]).edits
     return recorder
+
+
+def _leave(recorder: Recorder, resolver: Resolver, move: Move) -> bool:
+    """Returns whether it was the row's edit."""
+    correction, note = move.correction, WENT_TO + move.row
+    if correction is resolver.standing.of(correction.row).edit:
+        recorder.withdraw(correction.row, note, correction.value)
+        return True
+    if isinstance(correction, Edit):
+        recorder.release(correction, note)
+    else:
+        recorder.dismiss(correction, note)
+    return False
 
 
 def _arrive(recorder: Recorder, move: Move, other: Edit | None, standing: Standing) -> None:
@@ -60,13 +67,14 @@ def _arrive(recorder: Recorder, move: Move, other: Edit | None, standing: Standi
 
 
 def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Collection[str]) -> None:
-    """A correction has left this row, so one that it displaced or held up takes its place."""
+    """A correction has left this row, so one that it replaced or held up takes its place."""
     view, decided = recorder.view, resolver.standing.of(row)
 
     def applies(correction: Correction) -> bool:
         return view.rows.is_asked(row) and view.questions.applies(row, [correction])
 
-    if decided.displaced and (edit := decided.displaced.edit) and applies(edit):
+    not_erased = (edit for edit in reversed(decided.replaced) if view.past.find_value(edit.value))
+    if edit := next(filter(applies, not_erased), None):
         recorder.restore(edit, "came back to its row")
         return
     held_up = [other for other in decided.overlaps if other.came_from and other.digest not in leaving]

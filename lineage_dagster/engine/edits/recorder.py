@@ -98,6 +98,10 @@ class Recorder:
     def dismiss(self, overlap: Correction, note: str = "") -> None:
         self._add("dismiss", overlap.row, note, value=overlap.value)
 
+    def release(self, replaced: Correction, note: str) -> None:
+        """A replaced edit waits no longer in its row."""
+        self._add("dismiss", replaced.row, note, replaced.basis, value=replaced.value)
+
     def reroll(self, row: str, standing: Standing) -> None:
         if (asked := self.view.rows.next_sample(row, standing)) is None:
             now = self.view.questions.now(row)

@@ -21,6 +21,10 @@ class Renumbering:
         """Whether that input was this row's in the head."""
         return self._rows.asks_alike(self._then(row), record)
 
+    def has_all_cells_of(self, row: str, record: Row) -> bool:
+        """Whether the row is that one today, but for its id."""
+        return self._without_id(self._now(row)) == self._without_id(record)
+
     def new_ids(self, row: str) -> list[str]:
         """The rows that have come to hold the input which this one had, and has no longer."""
         if not self._was_there(row) or self._is_in_place(row):
@@ -80,7 +84,7 @@ class Renumbering:
 
     def _without_id(self, record: Row) -> str:
         ids = self._rows.input_table.id_indexes
-        return repr([cell for n, cell in enumerate(record.values()) if n not in ids])
+        return repr([record.get(column) for n, column in enumerate(self._columns) if n not in ids])
 
 
 def renumbering_of(view: StepView, head: PastVersion, may_have_changed: Iterable[str]) -> Renumbering | None:

@@ -149,7 +149,7 @@ class ReviewedMaker(Maker[ReviewedStep]):
 
     def _inputs_of(self, edit: Edit) -> Table | None:
         view, row = self._view, edit.row
-        value = view.past.find_value(edit.record.inputs.get("row"))
+        value = view.past.find_value(edit.input_row)
         if (
             value is None and self._knows_the_rows
         ):  # For older stores: an edit of format 1 does not name them.
