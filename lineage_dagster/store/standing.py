@@ -190,7 +190,9 @@ class Standing:
                 assert_never(act)
 
     def _edit(self, row: RowStanding, act: Edit) -> None:
-        row.replaced = [edit for edit in (*row.replaced, *row.edits[-1:]) if _are_on_other_inputs(edit, act)]
+        is_kept = row.edit and row.edit.value == act.value and not (act.record.base or act.came_from)
+        replaced = row.replaced if is_kept else [*row.replaced, *row.edits[-1:]]
+        row.replaced = [edit for edit in replaced if _are_on_other_inputs(edit, act)]
         row.edits = [*(edit for edit in row.edits if edit.value == act.value), act]
         self._end_acceptances(row)
         origin = self.of(act.came_from).departed if act.came_from else None
@@ -210,8 +212,6 @@ class Standing:
         row.acceptances_back = but
 
     def _end(self, row: RowStanding, request: str | None) -> None:
-        ended = row.edit and row.edit.value  # a keep leaves the same words behind on the earlier input
-        row.replaced = [edit for edit in row.replaced if edit.value != ended]
         row.edits = []
         row.displaced = None
         row.keeps_ended[request] = len(self.keeps)

@@ -49,30 +49,35 @@ def test_a_keep_leaves_each_answer_with_its_input(table, server, is_a_new_prompt
     table.lineage("accept", "labels", "--row", "2")
     if is_a_new_prompt:
         change_the_prompt(table)
-    give(table, "new", "c", "a", "b")
+    give(table, "new", "c", "a,north", "b")
     table.lineage("keep")
     assert calls_to_update(table, server) == 1
     assert seen(table)[1:] == ["c c unreviewed", "a mine corrected", "b b unreviewed"]
 
 
 def test_a_keep_does_not_hand_an_answer_to_a_row_that_has_not_changed(table):
-    give(table, "a", "c", "c")
+    give(table, "a,north", "c", "c")
     table.lineage("keep")
     assert seen(table)[1:] == ["c b unreviewed", "c c unreviewed"]
 
 
 def test_a_correction_in_conflict_stays_with_its_input(table):
     change_the_prompt(table)
-    for bodies in (["b", "a"], ["b", "c", "a"]):
+    for bodies in (["b", "a,north"], ["b", "c", "a,north"]):
         give(table, *bodies)
         table.update()
         assert seen(table)[-1] == "a mine conflict"
+    redefine(
+        table, "[tickets, labels]", "[tickets, labels, ld.reviewed_asset('all', of='labels', history=True)]"
+    )
+    table.update()
+    assert [(row["id"], row["body"]) for row in table.json("show", "all")["value"]] == [("3", "a")]
     table.lineage("resolve", "labels", "--keep")
     assert seen(table) == ["b b? unreviewed", "c c? unreviewed", "a mine corrected"]
 
 
 def test_an_edit_is_of_the_row_that_was_shown_under_its_id(table):
-    give(table, "c", "a", "b")
+    give(table, "c", "a,north", "b")
     table.lineage("run", "--select", "tickets")
     edit(table, "2", "for b")
     assert seen(table) == ["c c unreviewed", "a mine corrected", "b for b corrected"]
@@ -91,7 +96,7 @@ def test_the_other_cells_tell_two_rows_with_one_text_apart(table):
 def test_an_older_copy_does_not_withdraw_the_acceptance_of_another_input(table):
     table.lineage("accept", "labels", "--row", "2")
     left_open = table.artifact("labels.csv")
-    give(table, "a", "c", "b")
+    give(table, "a,north", "c", "b")
     table.update()
     table.lineage("accept", "labels", "--row", "2")
     table.write("artifacts/labels.csv", with_cells(left_open, "2", status="unreviewed"))
@@ -145,3 +150,52 @@ def test_a_correction_that_was_kept_and_then_dropped_stays_away(table):
     give(table, "changed", "a,north")
     table.update()
     assert seen(table)[1] == "a a unreviewed"
+
+
+@pytest.mark.parametrize("command", [["resolve", "--drop"], ["resolve", "--keep"], ["reroll"]])
+def test_an_id_that_means_two_inputs_is_refused_until_a_run(table, command):
+    edit(table, "3", "for c")
+    give(table, "c", "a,north", "b")
+    said = table.lineage(command[0], "labels", "--row", "1", *command[1:], status=1).output
+    assert "row 1 no longer holds the input that it shows" in said
+    table.update()
+    assert seen(table) == ["c for c corrected", "a mine corrected", "b b unreviewed"]
+
+
+def test_a_conflict_that_stops_runs_is_settled_under_todays_id(table):
+    redefine(table, "review=True", "review=True, on_conflict='fail'")
+    change_the_prompt(table)
+    give(table, "b", "a,north")
+    assert "edit of row 2 of labels" in table.lineage("run", status=None).output
+    table.lineage("resolve", "labels", "--row", "2", "--keep")
+    assert seen(table) == ["b b? unreviewed", "a mine corrected"]
+
+
+def test_an_acceptance_of_an_input_that_has_another_id_is_named_as_not_taken(table):
+    correct(table, "2", status="accepted", reviewer="amy")
+    give(table, "a,north", "c", "b")
+    assert "Not accepted, as it has another id by now" in table.lineage("run").stderr
+
+
+def test_a_keep_follows_the_cells_where_the_prompt_prints_the_id(table):
+    redefine(table, "{{ row.body }}", "{{ row.id }} {{ row.body }}")
+    give(table, "a,south", "c", "a,north")
+    table.lineage("keep")
+    table.update()
+    assert seen(table) == ["a 1 a unreviewed", "c c unreviewed", "a mine corrected"]
+
+
+def test_a_keep_does_not_take_an_input_in_doubt_for_one_that_has_changed(table):
+    give(table, "new", "b", "c", "a,south")
+    table.lineage("keep")
+    table.update()
+    assert seen(table)[::3] == ["new mine conflict", "a a unreviewed"]
+
+
+def test_a_correction_follows_although_a_small_cell_has_changed_too(table):
+    give(table, "the roof leaks,9:00", "b")
+    table.update()
+    edit(table, "1", "mine")
+    give(table, "b", "the roof leaks,9:30")
+    table.update()
+    assert seen(table) == ["b b unreviewed", "the roof leaks mine corrected"]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lineage_dagster.engine.edits.recorder import Recorder
+from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
 from lineage_dagster.engine.edits.saved import Saved
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.resolver import Resolver
@@ -22,6 +23,7 @@ def accept(
     view = recorder.view
     view.past.content.check_whole(seen.version)
     skipped, by_author = defaultdict(list), defaultdict(list)
+    renumbering = renumbering_of(view, seen)
     for row in seen.rows if rows is None else rows:
         if edit := _completed_edit(resolver, seen, row):
             basis = view.questions.then(row, seen)
@@ -34,6 +36,8 @@ def accept(
                 base=base,
                 writer=edit.person,
             )
+        elif renumbering and _is_renumbered(view, renumbering, seen, row):
+            skipped["has another id by now, or its id holds another input"].append(row)
         elif not (why := _why_not(view, resolver, seen, row)):
             by_author[recorder.author_of(row)].append((row, seen.request(row)))
         elif (
@@ -73,6 +77,12 @@ def record_marks(
             recorder.edit(row, value, basis, before=edit.before, base=shown.version.digest)
         else:
             saved.decided_since.append(row)
+
+
+def _is_renumbered(view: StepView, renumbering: Renumbering, seen: PastVersion, row: str) -> bool:
+    """The request comes first, as it is the quicker to compare."""
+    asks_the_same = view.rows.can_ask(row) and view.questions.now(row).digest == seen.request(row)
+    return not asks_the_same and renumbering.holds_another_row(row)
 
 
 def _is_accepted_since(resolver: Resolver, shown: PastVersion, row: str) -> bool:

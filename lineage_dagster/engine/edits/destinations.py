@@ -32,23 +32,53 @@ def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Mo
     if not (corrected or replaced):
         return []
     unchanged = unchanged_rows(view, resolver)
-    orphans = [made for row in corrected if row not in unchanged for made in _orphaned(view, resolver, row)]
+    corrected = [row for row in corrected if not unchanged.has_the_same_cells(row)]
+    head.expect(corrected)
+    renumbering = renumbering_of(view, head, unchanged.with_any_change(rows.ids()))
+    moves, orphans = [], []
+    for row in corrected:
+        moves += (with_the_row := _with_the_row(view, standing, renumbering, row) if renumbering else [])
+        if row not in unchanged:
+            leaving = [move.correction for move in with_the_row]
+            orphans += [made for made in _orphaned(view, resolver, row) if made not in leaving]
     if not (orphans or replaced):
-        return []
+        return moves
     news = decided_since_the_head(view, resolver)
     is_decided_since = news is None or any(correction.row in news for correction in orphans)
     if is_decided_since:
         newcomers = rows.asked()
     else:
         changed = list(filter(rows.is_asked, unchanged.others(rows.ids())))
-        head.expect([*changed, *(orphan.row for orphan in orphans)])
+        head.expect(changed)
         newcomers = [row for row in changed if rows.request(row).digest != head.request(row)]
     if not newcomers:
-        return []
-    search = _Search(view, standing, head, newcomers, is_decided_since)
-    acts = [*(act for orphan in orphans for act in search.acts_of(orphan)), *replaced]
+        return moves
+    search = _Search(view, standing, head, renumbering, newcomers, is_decided_since)
+    acts = [*(act for orphan in orphans for act in _acts_of(standing, orphan)), *replaced]
     view.past.read_ahead(filter(None, (act.basis.digest for act in acts)))
-    return list(filter(None, [*map(search.move_of, orphans), *map(search.return_of, replaced)]))
+    return [*moves, *filter(None, [*map(search.move_of, orphans), *map(search.return_of, replaced)])]
+
+
+def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, row: str) -> list[Move]:
+    """The surest case: every cell that the head has in this row is under one other id."""
+    if len(found := renumbering.with_its_cells(row)) != 1:
+        return []
+    decided = standing.of(row)
+    return [
+        Move(made, found[0], is_outdated=not view.questions.applies(found[0], _acts_of(standing, made)))
+        for made in (*decided.edits[-1:], *decided.overlaps)
+        # The head may also show it in conflict with another input, which has taken its id.
+        if (made_on := _input_of(view, made)) and renumbering.had(row, made_on)
+    ]
+
+
+def _acts_of(standing: Standing, correction: Correction) -> Sequence[Correction]:
+    return standing.of(correction.row).edits if isinstance(correction, Edit) else [correction]
+
+
+def _input_of(view: StepView, correction: Correction) -> Row | None:
+    cells = view.past.find_value(correction.input_row)
+    return Row(next(cells.plain().records())) if cells else None
 
 
 class _Search:
@@ -59,6 +89,7 @@ class _Search:
         view: StepView,
         standing: Standing,
         head: PastVersion,
+        renumbering: Renumbering | None,
         newcomers: Sequence[str],
         is_decided_since: bool,
     ) -> None:
@@ -66,57 +97,40 @@ class _Search:
         self._newcomers, self._is_decided_since = newcomers, is_decided_since
         self._by_words: dict[str | None, Mapping[str, list[str]]] = {}
         """By the inputs that were kept across, and then by the last message of the request."""
-        self._renumbering = renumbering_of(view, head, newcomers)
+        self._renumbering = renumbering
 
     def move_of(self, orphan: Correction) -> Move | None:
-        """To the one row that has come to ask its question, or else to hold its input."""
+        """To the one row that has come to ask its question, or else to hold what the prompt reads of it."""
+        renumbering, row = self._renumbering, orphan.row
         found = self._rows_with_its_question(orphan)
         is_outdated = not found
-        if self._renumbering and self._is_on_the_heads_input(self._renumbering, orphan):
-            found = found or self._renumbering.new_ids(orphan.row)
-            if found and (twin := self._the_twin_it_was_made_on(self._renumbering, orphan, found)):
-                found = [twin]
+        is_in_the_head = self._head.request(row) is not None
+        if renumbering and (found or is_in_the_head) and (made_on := _input_of(self._view, orphan)):
+            if found:
+                found = renumbering.likeliest(found, row, made_on)
+            elif renumbering.had(row, made_on):
+                found = renumbering.new_ids(row)
         return Move(orphan, found[0], is_outdated) if len(found) == 1 else None
 
     def return_of(self, replaced: Edit) -> Move | None:
         """Its own row may only have changed, so it goes to no row that differs from that in any cell."""
-        if not (self._renumbering and self._rows_with_its_words(replaced)):
+        view, renumbering = self._view, self._renumbering
+        if not (renumbering and self._rows_with_its_words(replaced)):
             return None
-        if not (made_on := self._input_of(replaced)) or not self._view.past.find_value(replaced.value):
+        if not (made_on := _input_of(view, replaced)) or not view.past.find_value(replaced.value):
             return None  # it has been erased
-        question = self._view.questions.of(replaced.basis)
+        if renumbering.has_most_words_of(replaced.row, made_on):
+            return None  # its input was edited and corrected again, and has never left
+        question = view.questions.of(replaced.basis)
         found = [
             row
             for row in self._rows_that_ask(question, replaced)
-            if row != replaced.row and self._asked_in_the_head(row) != question
-            if self._renumbering.has_all_cells_of(row, made_on)
+            if self._asked_in_the_head(row) != question and renumbering.has_the_cells_of(row, made_on)
         ]
         return Move(replaced, found[0]) if len(found) == 1 else None
 
-    def acts_of(self, orphan: Correction) -> Sequence[Correction]:
-        return self._standing.of(orphan.row).edits if isinstance(orphan, Edit) else [orphan]
-
-    def _is_on_the_heads_input(self, renumbering: Renumbering, orphan: Correction) -> bool:
-        """The head may also show it in conflict with another input, which has taken its id."""
-        if self._head.request(orphan.row) is None:
-            return False
-        made_on = self._input_of(orphan)
-        return made_on is not None and renumbering.had(orphan.row, made_on)
-
-    def _input_of(self, correction: Correction) -> Row | None:
-        cells = self._view.past.find_value(correction.input_row)
-        return Row(next(cells.plain().records())) if cells else None
-
-    def _the_twin_it_was_made_on(
-        self, renumbering: Renumbering, orphan: Correction, found: list[str]
-    ) -> str | None:
-        """Several rows may ask the same, and differ in cells that the prompt does not read."""
-        twin = renumbering.with_all_its_cells(orphan.row)
-        is_free = twin is not None and (twin in found or not self._standing.of(twin).edits)
-        return twin if is_free else None
-
     def _rows_with_its_question(self, orphan: Correction) -> list[str]:
-        acts = self.acts_of(orphan)
+        acts = _acts_of(self._standing, orphan)
         if not any(map(self._rows_with_its_words, acts)):
             return []
         made_on = {self._view.questions.of(act.basis): act for act in acts}

@@ -9,6 +9,7 @@ from lineage_dagster.engine.edits.facts import as_an_edit, on_its_item
 from lineage_dagster.engine.edits.items import on_its_list, whole_lists
 from lineage_dagster.engine.edits.keeps import keep, roll_back
 from lineage_dagster.engine.edits.recorder import Recorder
+from lineage_dagster.engine.edits.renumbering import renumbering_of
 from lineage_dagster.engine.edits.set_aside import name_edits_that_end, set_aside
 from lineage_dagster.engine.edits.target import is_taken, target_of, what_has_moved
 from lineage_dagster.engine.edits.typed import read_typed, record_typed
@@ -143,6 +144,7 @@ def _reroll(
             view.warnings.append(f"This ends the acceptance of row {listed(accepted)}.")
     elif instruction.row in view.rows.ids() and (reason := view.rows.why_left_out(instruction.row)):
         raise UsageError(f"Row {instruction.row} of {view.address} is not asked, as {reason}.")
+    _refuse_renumbered(view, instruction, rows)
     if view.rows.kept_inputs:
         view.rows.kept_inputs.ask_anew(rows)
     for row in rows:
@@ -174,6 +176,12 @@ def _resolve(recorder: Recorder, resolver: Resolver, instruction: Instruction) -
         corrections = [conflict.correction for conflict in resolver.conflicts().values()]
     elif not corrections and (conflict := resolver.conflict(row)):
         corrections = [conflict.correction]
+    # A conflict that stops the run is never published, and its error names today's id.
+    stops_runs = view.step.on_conflict == "fail"
+    named = [row] if row else [correction.row for correction in corrections]
+    _refuse_renumbered(
+        view, instruction, [own for own in named if not (stops_runs and resolver.conflict(own))]
+    )
     if not corrections and instruction.resolve == "drop" and resolver.acceptances.of(row):
         recorder.withdraw(row)
     elif not corrections:
@@ -186,6 +194,16 @@ def _resolve(recorder: Recorder, resolver: Resolver, instruction: Instruction) -
             _let_stand(recorder, resolver, correction)
         elif not isinstance(correction, Overlap):
             recorder.drop(correction.row)
+
+
+def _refuse_renumbered(view: StepView, instruction: Instruction, rows: Sequence[str]) -> None:
+    """An id that means one input in the published table and another today does not say which is meant."""
+    renumbering = None if instruction.request else renumbering_of(view, view.past.head)
+    if renumbering and (unclear := list(filter(renumbering.holds_another_row, rows))):
+        raise Stop(
+            f"The ids of {view.address} have changed since its last version, so row {listed(unclear)} no "
+            "longer holds the input that it shows. Nothing was decided. Run it, look again, and then decide."
+        )
 
 
 def _let_stand(recorder: Recorder, resolver: Resolver, correction: Correction) -> None:

@@ -37,7 +37,7 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
     has_other_extras = version.code_version == view.step.code_version and bool(
         extra_part_changes(extra_parts, view.step.extra_parts)
     )
-    renumbering = renumbering_of(view, head, view.rows.asked())
+    renumbering = renumbering_of(view, head)
     for row in dict.fromkeys([*head.rows, *resolver.standing.edits]):  # with the items that are struck out
         if not (head.has_answer(row) and view.rows.is_asked(row) and (rows is None or row in rows)):
             continue
@@ -89,7 +89,8 @@ def _under_new_ids(
         for row in head.rows
         if (rows is None or row in rows) and head.has_answer(row) and not head.authorship(row).edit
         for new_id in renumbering.new_ids(row)
-        if (now := view.questions.now(new_id)) != view.questions.then(row, head)
+        if view.rows.is_asked(new_id)
+        and (now := view.questions.now(new_id)) != view.questions.then(row, head)
     ]
 
 

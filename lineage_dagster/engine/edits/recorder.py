@@ -64,8 +64,9 @@ class Recorder:
         self._add("edit", edit.row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)
 
     def move(self, edit: Correction, row: str, note: str, overlaps: bool) -> None:
-        """Put a correction on the row that holds its input now, still on the question that it answered."""
-        cells = self._inputs(row, self.view.questions.now(row).digest, "")["row"]
+        """Put a correction under its input's new id, still on the question and the cells that it answered."""
+        seen = self.view.past.value(str(edit.input_row)).plain()
+        cells = self.hold(Value.of(self.view.table_rows.input_table.under_id_of(row, seen)))
         value, before, inputs = edit.value, edit.before, edit.record.inputs | {"row": cells}
         action: Action = "overlap" if overlaps else "edit"
         self._add(action, row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)

@@ -1,4 +1,4 @@
-"""Which id holds each of the head's input rows today, whatever else has changed in the step."""
+"""Which id holds each input row of an earlier version today, whatever else has changed in the step."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -7,88 +7,154 @@ from functools import cached_property
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.engine.steps.map.rows import MapRows
+from lineage_dagster.files.names import column_name
+from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.templates.sandbox import Row
+from lineage_dagster.spec.values.table import cell_text
 
 
 class Renumbering:
-    """Two input rows are the same here if today's prompt reads the same in them."""
+    """An input row is known by its own cells: all but its id, and what earlier steps have said of it.
 
-    def __init__(self, rows: MapRows, head: PastVersion, may_have_changed: Iterable[str]) -> None:
-        self._rows, self._head, self._may_have_changed = rows, head, may_have_changed
-        self._columns = rows.input_table.table.columns
+    What the prompt reads is not enough, as many rows may share a category.
+    """
 
-    def had(self, row: str, record: Row) -> bool:
-        """Whether that input was this row's in the head."""
-        return self._rows.asks_alike(self._then(row), record)
+    def __init__(self, rows: MapRows, earlier: PastVersion, may_have_changed: Iterable[str]) -> None:
+        self._rows, self._earlier, self._given = rows, earlier, may_have_changed
 
-    def has_all_cells_of(self, row: str, record: Row) -> bool:
-        """Whether the row is that one today, but for its id."""
-        return self._without_id(self._now(row)) == self._without_id(record)
-
-    def new_ids(self, row: str) -> list[str]:
-        """The rows that have come to hold the input which this one had, and has no longer."""
+    def with_its_cells(self, row: str) -> list[str]:
+        """The rows that have come to hold all the cells which this one had, and has no longer."""
         if not self._was_there(row) or self._is_in_place(row):
             return []
-        return self._arrivals.get(self._rows.asked_by(self._then(row)), [])
-
-    def holds_another_row(self, row: str) -> bool:
-        """Whether this id has passed from one input to another, which is more than a change in its input."""
-        if self._is_in_place(row):
-            return False
-        return bool(self.new_ids(row)) or self._rows.asked_by(self._now(row)) in self._departures
-
-    def with_all_its_cells(self, row: str) -> str | None:
-        """The one row that has come to hold every cell of this one but its id. It tells twins apart."""
-        if not self._was_there(row):
-            return None
-        cells = self._without_id(self._then(row))
-        found = [
+        cells = self._own(self._then(row))
+        return [
             other
             for other in self._by_cells.get(hash(cells), [])
-            if not self._was_there(other) or self._without_id(self._then(other)) != cells
+            if not self._is_in_place(other) and self._rows.can_ask(other)
         ]
-        return found[0] if len(found) == 1 else None
+
+    def new_ids(self, row: str) -> list[str]:
+        """The same, or else those that have come to ask what it would, and may be it."""
+        if found := self.with_its_cells(row):
+            return found
+        askers = self._with_its_question(row)
+        return self.likeliest(askers, row, self._then(row)) if askers else []
+
+    def holds_another_row(self, row: str) -> bool:
+        """Whether this id seems to have passed from one input to another. In doubt it has."""
+        if not self._was_there(row) or self._is_in_place(row):
+            return False
+        if self.with_its_cells(row) or row in self._taken_with_cells:
+            return True
+        if row in self._rows.ids() and _is_mostly(self._own(self._now(row)), self._own(self._then(row))):
+            return False
+        return bool(self._with_its_question(row)) or row in self._taken_with_a_question
+
+    def had(self, row: str, record: Row) -> bool:
+        """Whether that input was this row's in the earlier version."""
+        then = self._then(row)
+        return self._own(then) == self._own(record) or self._rows.asks_alike(then, record)
+
+    def has_the_cells_of(self, row: str, record: Row) -> bool:
+        return row in self._rows.ids() and self._own(self._now(row)) == self._own(record)
+
+    def has_most_words_of(self, row: str, record: Row) -> bool:
+        if row not in self._rows.ids():
+            return False
+        then, now = (set(" ".join(self._own(cells)).split()) for cells in (record, self._now(row)))
+        return 2 * len(then & now) > len(then)
+
+    def likeliest(self, rows: list[str], old_id: str, record: Row) -> list[str]:
+        """Those of the rows that may be the input which was under `old_id` with these cells."""
+        if self.has_the_cells_of(old_id, record):
+            return []
+        exact = [row for row in rows if self.has_the_cells_of(row, record)]
+        return exact or [row for row in rows if self._may_be(row, old_id, record)]
+
+    def _may_be(self, row: str, old_id: str, record: Row) -> bool:
+        """Most of its text is as it was, and no cell that it lacks has stayed under the old id."""
+        then, now = self._own(record), self._own(self._now(row))
+        under_the_old_id = self._own(self._now(old_id)) if old_id in self._rows.ids() else now
+        cells = zip(then, now, under_the_old_id, strict=True)
+        return _is_mostly(now, then) and not any(old and old == stayed != new for old, new, stayed in cells)
+
+    def _with_its_question(self, row: str) -> list[str]:
+        if not self._was_there(row) or self._is_in_place(row) or self._asks_alike(row):
+            return []
+        return self._by_question.get(self._rows.asked_by(self._then(row)), [])
 
     @cached_property
-    def _arrivals(self) -> Mapping[str | None, list[str]]:
-        arrivals = defaultdict[str | None, list[str]](list)
-        for row in self._may_have_changed:
-            if not self._is_in_place(row) and (asked := self._rows.asked_by(self._now(row))):
-                arrivals[asked].append(row)
-        return arrivals
-
-    @cached_property
-    def _departures(self) -> set[str]:
-        left = (row for row in self._head.rows if not self._is_in_place(row))
-        return {asked for row in left if (asked := self._rows.asked_by(self._then(row)))}
+    def _may_have_changed(self) -> list[str]:
+        return list(self._given)
 
     @cached_property
     def _by_cells(self) -> Mapping[int, list[str]]:
         by_cells = defaultdict(list)
-        for row in self._rows.asked():
-            by_cells[hash(self._without_id(self._now(row)))].append(row)
+        for row in self._may_have_changed:
+            by_cells[hash(self._own(self._now(row)))].append(row)
         return by_cells
 
+    @cached_property
+    def _by_question(self) -> Mapping[str | None, list[str]]:
+        by_question = defaultdict[str | None, list[str]](list)
+        self._earlier.expect(self._may_have_changed)
+        for row in self._may_have_changed:
+            is_new = self._rows.is_asked(row) and not self._asks_alike(row)
+            if is_new and (asked := self._rows.asked_by(self._now(row))):
+                by_question[asked].append(row)
+        return by_question
+
+    @cached_property
+    def _taken_with_cells(self) -> set[str]:
+        return {new_id for row in self._earlier.rows for new_id in self.with_its_cells(row)}
+
+    @cached_property
+    def _taken_with_a_question(self) -> set[str]:
+        return {new_id for row in self._earlier.rows for new_id in self._with_its_question(row)}
+
     def _is_in_place(self, row: str) -> bool:
+        return self._was_there(row) and self.has_the_cells_of(row, self._then(row))
+
+    def _asks_alike(self, row: str) -> bool:
         is_in_both = self._was_there(row) and row in self._rows.ids()
         return is_in_both and self._rows.asks_alike(self._then(row), self._now(row))
 
     def _was_there(self, row: str) -> bool:
-        return bool(self._head.entries_of(row))
+        return bool(self._earlier.entries_of(row))
 
     def _then(self, row: str) -> Row:
-        return Row(zip(self._columns, self._head.table_with(row).cells(row, self._columns), strict=True))
+        columns = self._rows.input_table.table.columns
+        return Row(zip(columns, self._earlier.table_with(row).cells(row, columns), strict=True))
 
     def _now(self, row: str) -> Row:
         return self._rows.input_table.record(row)
 
-    def _without_id(self, record: Row) -> str:
-        ids = self._rows.input_table.id_indexes
-        return repr([record.get(column) for n, column in enumerate(self._columns) if n not in ids])
+    def _own(self, record: Row) -> tuple[str, ...]:
+        return tuple(cell_text(record.get(column)) for column in self._own_columns)
+
+    @cached_property
+    def _own_columns(self) -> list[str]:
+        """An item is told from the others of its list by its outputs, so those are its own."""
+        table = self._rows.input_table
+        others = [table.table.columns[index] for index in table.id_indexes]
+        for step in self._rows.step_run.inputs[ROW].added_by:
+            layout = step.layout
+            has_items = layout.explosion or layout.has_items
+            others += [layout.error, *layout.review] if has_items else layout.added
+        left_out = set(map(column_name, others))
+        return [column for column in table.table.columns if column_name(column) not in left_out]
 
 
-def renumbering_of(view: StepView, head: PastVersion, may_have_changed: Iterable[str]) -> Renumbering | None:
-    """None for a step whose rows are not those of an input table."""
-    if not isinstance(view.rows, MapRows) or head.is_lost:
+def _is_mostly(now: tuple[str, ...], then: tuple[str, ...]) -> bool:
+    """Whether the cells that are unchanged hold more than half of the text."""
+    unchanged = sum(len(old) for old, new in zip(then, now, strict=True) if old == new)
+    return 2 * unchanged > sum(map(len, then))
+
+
+def renumbering_of(
+    view: StepView, earlier: PastVersion | None, may_have_changed: Iterable[str] | None = None
+) -> Renumbering | None:
+    """None for a step whose rows are not those of an input table. Rows are read only as they are needed."""
+    if not isinstance(view.rows, MapRows) or earlier is None or earlier.is_lost:
         return None
-    return Renumbering(view.rows, head, may_have_changed)
+    return Renumbering(view.rows, earlier, view.rows.ids() if may_have_changed is None else may_have_changed)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,6 +44,7 @@ class CopiedRows:
         self._positions, self._tables = positions or {}, tables
         self._runs: list[Run] = []
         self._is_to_make = bytearray([True]) * len(self._positions)
+        self._has_new_cells = bytearray(len(self._positions))
         self.records: list[str] = []
         """The answers and decisions in their trail."""
         self.answered = 0
@@ -56,7 +57,12 @@ class CopiedRows:
         position = self._positions.get(row)
         return position is not None and not self._is_to_make[position]
 
+    def has_the_same_cells(self, row: str) -> bool:
+        """Whether it is copied, and has not changed even in a column that the step does not read."""
+        return row in self and not self._has_new_cells[self._positions[row]]
+
     def add(self, run: Run) -> None:
+        self._has_new_cells[run.position : run.position + run.rows] = bytes([run.has_new_cells]) * run.rows
         self._is_to_make[run.position : run.position + run.rows] = bytes(run.rows)
         last = self._runs[-1] if self._runs else None
         if (
@@ -73,6 +79,11 @@ class CopiedRows:
     def others(self, rows: Iterable[str]) -> list[str]:
         """The rest, given all of today's rows in their order."""
         return list(itertools.compress(rows, self._is_to_make) if self._runs else rows)
+
+    def with_any_change(self, rows: Collection[str]) -> Iterator[str]:
+        """The rest, and those with new cells, given all of today's rows in their order."""
+        yield from self.others(rows)
+        yield from itertools.compress(rows, self._has_new_cells)
 
     def table_with(self, header: bytes, others: Iterable[Sequence[Any]]) -> Value:
         """Every row in order, given the cells of the rest."""

@@ -112,6 +112,14 @@ class KeyedTable:
             return _as_ids(list(map(itemgetter(self.id_index), rows)))
         return list(map(self.id_of, rows))
 
+    def under_id_of(self, row: str, other: Table) -> Table:
+        """A table of one row, with this row's id in place of its own."""
+        ids = {self.table.columns[index]: self.row(row)[index] for index in self.id_indexes}
+        cells = next(other.records()) | ids
+        types = {name: kind for name, kind in other.types.items() if name not in ids}
+        types |= {name: kind for name, kind in self.table.types.items() if name in ids}
+        return Table(list(cells), [list(cells.values())], types)
+
     def with_id(self, cells: Sequence[Any], item: str) -> list[Any]:
         """A row's cells, for one of its items."""
         renamed = list(cells)
