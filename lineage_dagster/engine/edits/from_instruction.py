@@ -144,7 +144,7 @@ def _reroll(
             view.warnings.append(f"This ends the acceptance of row {listed(accepted)}.")
     elif instruction.row in view.rows.ids() and (reason := view.rows.why_left_out(instruction.row)):
         raise UsageError(f"Row {instruction.row} of {view.address} is not asked, as {reason}.")
-    _refuse_renumbered(view, instruction, rows)
+    _refuse(view, _renumbered(view, instruction, rows))
     if view.rows.kept_inputs:
         view.rows.kept_inputs.ask_anew(rows)
     for row in rows:
@@ -176,12 +176,10 @@ def _resolve(recorder: Recorder, resolver: Resolver, instruction: Instruction) -
         corrections = [conflict.correction for conflict in resolver.conflicts().values()]
     elif not corrections and (conflict := resolver.conflict(row)):
         corrections = [conflict.correction]
-    # A conflict that stops the run is never published, and its error names today's id.
-    stops_runs = view.step.on_conflict == "fail"
-    named = [row] if row else [correction.row for correction in corrections]
-    _refuse_renumbered(
-        view, instruction, [own for own in named if not (stops_runs and resolver.conflict(own))]
-    )
+    unclear = _renumbered(view, instruction, [row] if row else [made.row for made in corrections])
+    if view.step.on_conflict == "fail":  # such a conflict is never published, and its error names today's id
+        unclear = [own for own in unclear if not resolver.conflict(own)]
+    _refuse(view, unclear)
     if not corrections and instruction.resolve == "drop" and resolver.acceptances.of(row):
         recorder.withdraw(row)
     elif not corrections:
@@ -196,12 +194,16 @@ def _resolve(recorder: Recorder, resolver: Resolver, instruction: Instruction) -
             recorder.drop(correction.row)
 
 
-def _refuse_renumbered(view: StepView, instruction: Instruction, rows: Sequence[str]) -> None:
-    """An id that means one input in the published table and another today does not say which is meant."""
+def _renumbered(view: StepView, instruction: Instruction, rows: Sequence[str]) -> list[str]:
+    """The ids that mean one input in the published table and another today. A page says which it showed."""
     renumbering = None if instruction.request else renumbering_of(view, view.past.head)
-    if renumbering and (unclear := list(filter(renumbering.holds_another_row, rows))):
+    return list(filter(renumbering.holds_another_row, rows)) if renumbering else []
+
+
+def _refuse(view: StepView, renumbered: Sequence[str]) -> None:
+    if renumbered:
         raise Stop(
-            f"The ids of {view.address} have changed since its last version, so row {listed(unclear)} no "
+            f"The ids of {view.address} have changed since its last version, so row {listed(renumbered)} no "
             "longer holds the input that it shows. Nothing was decided. Run it, look again, and then decide."
         )
 

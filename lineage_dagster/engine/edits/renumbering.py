@@ -67,7 +67,7 @@ class Renumbering:
     def likeliest(self, rows: list[str], old_id: str, record: Row) -> list[str]:
         """Those of the rows that may be the input which was under `old_id` with these cells."""
         if self.has_the_cells_of(old_id, record):
-            return []
+            return [row for row in rows if row == old_id]
         exact = [row for row in rows if self.has_the_cells_of(row, record)]
         return exact or [row for row in rows if self._may_be(row, old_id, record)]
 
