@@ -1,10 +1,10 @@
 """Finds the row that a correction belongs to, once its own id holds another input or none."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
+from lineage_dagster.engine.edits.renumbering import MOST_COMPARED, Renumbering, renumbering_of
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, unchanged_rows
@@ -97,6 +97,8 @@ class _Search:
         self._newcomers, self._is_decided_since = newcomers, is_decided_since
         self._by_words: dict[str | None, Mapping[str, list[str]]] = {}
         """By the inputs that were kept across, and then by the last message of the request."""
+        self._by_question: dict[tuple[str | None, str], Mapping[str | None, list[str]]] = {}
+        """Each of those lists, known by its first row, divided by the whole question."""
         self._renumbering = renumbering
 
     def move_of(self, orphan: Correction) -> Move | None:
@@ -143,11 +145,16 @@ class _Search:
             if not (was_in_place and self._asked_in_the_head(row) == question)
         ]
 
-    def _rows_that_ask(self, question: str | None, made: Correction) -> Iterator[str]:
-        for row in self._rows_with_its_words(made):
-            request = self._request_of(row, made)
-            if self._view.questions.of(Basis(request.digest), request.values) == question:
-                yield row
+    def _rows_that_ask(self, question: str | None, made: Correction) -> list[str]:
+        if not (rows := self._rows_with_its_words(made)):
+            return []
+        if (group := (made.record.inputs.get("kept"), rows[0])) not in self._by_question:
+            self._by_question[group] = by_question = defaultdict(list)
+            for row in rows:
+                request = self._request_of(row, made)
+                by_question[self._view.questions.of(Basis(request.digest), request.values)].append(row)
+        askers = self._by_question[group].get(question, [])
+        return askers if len(askers) <= MOST_COMPARED else []
 
     def _rows_with_its_words(self, made: Correction) -> list[str]:
         """A table's corrections pile up as its rows leave, and this rules out most of them at little cost."""

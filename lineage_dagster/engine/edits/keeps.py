@@ -88,7 +88,7 @@ def _under_new_ids(
         (row, now.digest)
         for row in head.rows
         if (rows is None or row in rows) and head.has_answer(row) and not head.authorship(row).edit
-        for new_id in renumbering.new_ids(row)
+        for new_id in renumbering.new_ids(row)[:1]  # the others ask the same, and a keep serves them all
         if view.rows.is_asked(new_id)
         and (now := view.questions.now(new_id)) != view.questions.then(row, head)
     ]

@@ -12,6 +12,8 @@ from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.values.table import cell_text
 
+MOST_COMPARED = 20  # a question that more rows have come to ask tells nothing of which is which
+
 
 class Renumbering:
     """An input row is known by its own cells: all but its id, and what earlier steps have said of it.
@@ -21,34 +23,37 @@ class Renumbering:
 
     def __init__(self, rows: MapRows, earlier: PastVersion, may_have_changed: Iterable[str]) -> None:
         self._rows, self._earlier, self._given = rows, earlier, may_have_changed
+        self._arrivals: dict[int, list[str]] = {}
 
     def with_its_cells(self, row: str) -> list[str]:
         """The rows that have come to hold all the cells which this one had, and has no longer."""
         if not self._was_there(row) or self._is_in_place(row):
             return []
-        cells = self._own(self._then(row))
-        return [
-            other
-            for other in self._by_cells.get(hash(cells), [])
-            if not self._is_in_place(other) and self._rows.can_ask(other)
-        ]
+        cells = hash(self._own(self._then(row)))
+        if cells not in self._arrivals:
+            holders = filter(self._rows.can_ask, self._by_cells.get(cells, []))
+            self._arrivals[cells] = [other for other in holders if not self._is_in_place(other)]
+        return self._arrivals[cells]
 
     def new_ids(self, row: str) -> list[str]:
         """The same, or else those that have come to ask what it would, and may be it."""
         if found := self.with_its_cells(row):
             return found
         askers = self._with_its_question(row)
-        return self.likeliest(askers, row, self._then(row)) if askers else []
+        return self.likeliest(askers, row, self._then(row)) if 0 < len(askers) <= MOST_COMPARED else []
 
     def holds_another_row(self, row: str) -> bool:
         """Whether this id seems to have passed from one input to another. In doubt it has."""
         if not self._was_there(row) or self._is_in_place(row):
             return False
-        if self.with_its_cells(row) or row in self._taken_with_cells:
+        if row not in self._rows.ids():
+            return bool(self.with_its_cells(row) or self._with_its_question(row))
+        now = self._now(row)
+        if self.with_its_cells(row) or hash(self._own(now)) in self._cells_that_left:
             return True
-        if row in self._rows.ids() and _is_mostly(self._own(self._now(row)), self._own(self._then(row))):
+        if self._asks_alike(row) or _is_mostly(self._own(now), self._own(self._then(row))):
             return False
-        return bool(self._with_its_question(row)) or row in self._taken_with_a_question
+        return bool(self._with_its_question(row)) or self._rows.asked_by(now) in self._questions_that_left
 
     def had(self, row: str, record: Row) -> bool:
         """Whether that input was this row's in the earlier version."""
@@ -105,12 +110,17 @@ class Renumbering:
         return by_question
 
     @cached_property
-    def _taken_with_cells(self) -> set[str]:
-        return {new_id for row in self._earlier.rows for new_id in self.with_its_cells(row)}
+    def _not_in_place(self) -> list[str]:
+        return [row for row in self._earlier.rows if not self._is_in_place(row)]
 
     @cached_property
-    def _taken_with_a_question(self) -> set[str]:
-        return {new_id for row in self._earlier.rows for new_id in self._with_its_question(row)}
+    def _cells_that_left(self) -> set[int]:
+        return {hash(self._own(self._then(row))) for row in self._not_in_place}
+
+    @cached_property
+    def _questions_that_left(self) -> set[str]:
+        changed = (row for row in self._not_in_place if not self._asks_alike(row))
+        return {asked for row in changed if (asked := self._rows.asked_by(self._then(row)))}
 
     def _is_in_place(self, row: str) -> bool:
         return self._was_there(row) and self.has_the_cells_of(row, self._then(row))
