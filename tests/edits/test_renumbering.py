@@ -199,3 +199,15 @@ def test_a_correction_follows_although_a_small_cell_has_changed_too(table):
     give(table, "b", "the roof leaks,9:30")
     table.update()
     assert seen(table) == ["b b unreviewed", "the roof leaks mine corrected"]
+
+
+def test_a_keep_follows_the_cells_of_a_column_that_is_renamed(table):
+    give(table, "b", "a,north", "c")
+    table.write("tickets.csv", (table.root / "tickets.csv").read_text().replace("body", "text"))
+    redefine(table, "{{ row.body }}", "{{ row.text }}?")
+    table.lineage("keep")
+    assert [(row["text"], row["echo"]) for row in labels(table).values()] == [
+        ("b", "b"),
+        ("a", "mine"),
+        ("c", "c"),
+    ]

@@ -103,3 +103,22 @@ def test_two_rows_swap_the_label_that_a_later_step_reads(table, replies):
 def test_but_where_the_ids_do_change_it_goes_with_its_row_although_all_ask_the_same(table, replies):
     run_on(table, a=(WALL, "south"), b=(ROOF, "north"))
     assert replies() == {ROOF: "corrected"}
+
+
+@pytest.mark.parametrize("others", [{}, {"kind": "billing"}], ids=["only an id", "with a category"])
+def test_one_term_of_a_glossary_leaves_as_another_comes(table, others):
+    def give(term):
+        table.write("tickets.csv", as_csv([{"id": term, **others}]))
+
+    redefine(table, "row.body", "row.id")
+    give("invoice")
+    table.update()
+    correct(table, "invoice", echo="Rechnung")
+    table.update()
+    give("refund")
+    table.lineage("keep")
+    table.update()
+    assert labels(table)["refund"]["echo"] == "refund"
+    give("invoice")
+    table.update()
+    assert labels(table)["invoice"]["echo"] == "Rechnung"

@@ -68,7 +68,7 @@ def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, 
         Move(made, found[0], is_outdated=not view.questions.applies(found[0], _acts_of(standing, made)))
         for made in (*decided.edits[-1:], *decided.overlaps)
         # The head may also show it in conflict with another input, which has taken its id.
-        if (made_on := _input_of(view, made)) and renumbering.had(row, made_on)
+        if (made_on := _input_of(view, renumbering, made)) and renumbering.had(row, made_on)
     ]
 
 
@@ -76,9 +76,9 @@ def _acts_of(standing: Standing, correction: Correction) -> Sequence[Correction]
     return standing.of(correction.row).edits if isinstance(correction, Edit) else [correction]
 
 
-def _input_of(view: StepView, correction: Correction) -> Row | None:
+def _input_of(view: StepView, renumbering: Renumbering, correction: Correction) -> Row | None:
     cells = view.past.find_value(correction.input_row)
-    return Row(next(cells.plain().records())) if cells else None
+    return renumbering.in_todays_columns(Row(next(cells.plain().records()))) if cells else None
 
 
 class _Search:
@@ -107,7 +107,11 @@ class _Search:
         found = self._rows_with_its_question(orphan)
         is_outdated = not found
         is_in_the_head = self._head.request(row) is not None
-        if renumbering and (found or is_in_the_head) and (made_on := _input_of(self._view, orphan)):
+        if (
+            renumbering
+            and (found or is_in_the_head)
+            and (made_on := _input_of(self._view, renumbering, orphan))
+        ):
             if found:
                 found = renumbering.likeliest(found, row, made_on)
             elif renumbering.had(row, made_on):
@@ -119,7 +123,9 @@ class _Search:
         view, renumbering = self._view, self._renumbering
         if not (renumbering and self._rows_with_its_words(replaced)):
             return None
-        if not (made_on := _input_of(view, replaced)) or not view.past.find_value(replaced.value):
+        if not (made_on := _input_of(view, renumbering, replaced)) or not view.past.find_value(
+            replaced.value
+        ):
             return None  # it has been erased
         if renumbering.has_most_words_of(replaced.row, made_on):
             return None  # its input was edited and corrected again, and has never left

@@ -1,6 +1,6 @@
 """Which id holds each input row of an earlier version today, whatever else has changed in the step."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
@@ -23,17 +23,23 @@ class Renumbering:
 
     def __init__(self, rows: MapRows, earlier: PastVersion, may_have_changed: Iterable[str]) -> None:
         self._rows, self._earlier, self._given = rows, earlier, may_have_changed
-        self._arrivals: dict[int, list[str]] = {}
 
     def with_its_cells(self, row: str) -> list[str]:
-        """The rows that have come to hold all the cells which this one had, and has no longer."""
+        """The rows that have come to hold all the cells which only this one had, and it has no longer."""
         if not self._was_there(row) or self._is_in_place(row):
             return []
-        cells = hash(self._own(self._then(row)))
-        if cells not in self._arrivals:
-            holders = filter(self._rows.can_ask, self._by_cells.get(cells, []))
-            self._arrivals[cells] = [other for other in holders if not self._is_in_place(other)]
-        return self._arrivals[cells]
+        then = self._then(row)
+        cells = self._own(then)
+        holders = self._by_cells.get(hash(cells), []) if any(cells) else []
+        if not holders or self._times_there[hash(cells)] > 1:
+            return []
+        # An id with no digit may be the input itself, as a term of a glossary is.
+        is_a_number = any(map(str.isdigit, row))
+        return [
+            other
+            for other in filter(self._rows.can_ask, holders)
+            if is_a_number or self._rows.asks_alike(then, self._now(other))
+        ]
 
     def new_ids(self, row: str) -> list[str]:
         """The same, or else those that have come to ask what it would, and may be it."""
@@ -76,6 +82,21 @@ class Renumbering:
         exact = [row for row in rows if self.has_the_cells_of(row, record)]
         return exact or [row for row in rows if self._may_be(row, old_id, record)]
 
+    def in_todays_columns(self, record: Row) -> Row:
+        """Where as many columns have come as have gone, they are taken to be renamed."""
+        columns = self._rows.input_table.table.columns
+        if list(record) == columns:
+            return record
+        cells = {column_name(name): cell for name, cell in record.items()}
+        names = list(map(column_name, columns))
+        gone, new = (
+            [name for name in cells if name not in names],
+            [name for name in names if name not in cells],
+        )
+        if len(gone) == len(new):
+            cells |= {name: cells[old_name] for name, old_name in zip(new, gone, strict=True)}
+        return Row(zip(columns, map(cells.get, names), strict=True))
+
     def _may_be(self, row: str, old_id: str, record: Row) -> bool:
         """Most of its text is as it was, and no cell that it lacks has stayed under the old id."""
         then, now = self._own(record), self._own(self._now(row))
@@ -98,6 +119,10 @@ class Renumbering:
         for row in self._may_have_changed:
             by_cells[hash(self._own(self._now(row)))].append(row)
         return by_cells
+
+    @cached_property
+    def _times_there(self) -> Counter[int]:
+        return Counter(hash(self._own(self._then(row))) for row in self._earlier.rows)
 
     @cached_property
     def _by_question(self) -> Mapping[str | None, list[str]]:
@@ -133,14 +158,13 @@ class Renumbering:
         return bool(self._earlier.entries_of(row))
 
     def _then(self, row: str) -> Row:
-        columns = self._rows.input_table.table.columns
-        return Row(zip(columns, self._earlier.table_with(row).cells(row, columns), strict=True))
+        return self.in_todays_columns(self._earlier.table_with(row).input_record(row))
 
     def _now(self, row: str) -> Row:
         return self._rows.input_table.record(row)
 
     def _own(self, record: Row) -> tuple[str, ...]:
-        return tuple(cell_text(record.get(column)) for column in self._own_columns)
+        return tuple(cell_text(record[column]) for column in self._own_columns)
 
     @cached_property
     def _own_columns(self) -> list[str]:
