@@ -90,6 +90,12 @@ class RowStanding:
         return []
 
 
+def _is_carried_on(first: Edit, second: Edit) -> bool:
+    """Whether the second is the first one kept, here or in the row that both have come from."""
+    has_the_same_source = second.came_from in (None, first.came_from)
+    return first.value == second.value and not second.record.base and has_the_same_source
+
+
 def _are_on_other_inputs(first: Edit, second: Edit) -> bool:
     return first.basis.digest != second.basis.digest and first.input_row != second.input_row
 
@@ -190,8 +196,9 @@ class Standing:
                 assert_never(act)
 
     def _edit(self, row: RowStanding, act: Edit) -> None:
-        is_kept = row.edit and row.edit.value == act.value and not (act.record.base or act.came_from)
-        replaced = row.replaced if is_kept else [*row.replaced, *row.edits[-1:]]
+        replaced = (
+            row.replaced if row.edit and _is_carried_on(row.edit, act) else [*row.replaced, *row.edits[-1:]]
+        )
         row.replaced = [edit for edit in replaced if _are_on_other_inputs(edit, act)]
         row.edits = [*(edit for edit in row.edits if edit.value == act.value), act]
         self._end_acceptances(row)
@@ -204,8 +211,10 @@ class Standing:
         if act.came_from is None:
             is_on_what_came = row.displaced and row.displaced.by.basis.digest == act.basis.digest
             return row.displaced if is_on_what_came else None
+        if row.displaced:
+            return row.displaced._replace(by=act)
         in_force = (*row.acceptances_back, range(row.acceptances_ended, len(self.acceptances)))
-        return row.displaced or Displaced(act, tuple(filter(None, in_force)))
+        return Displaced(act, tuple(filter(None, in_force)))
 
     def _end_acceptances(self, row: RowStanding, but: tuple[range, ...] = ()) -> None:
         row.acceptances_ended = len(self.acceptances)

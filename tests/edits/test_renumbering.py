@@ -211,3 +211,12 @@ def test_a_keep_follows_the_cells_of_a_column_that_is_renamed(table):
         ("a", "mine"),
         ("c", "c"),
     ]
+
+
+def test_a_kept_correction_still_holds_for_its_first_question_after_a_move(table):
+    give(table, "changed,north", "b")
+    table.lineage("keep")
+    for bodies in (["b", "changed,north"], ["b", "a,north"]):
+        give(table, *bodies)
+        table.update()
+    assert seen(table) == ["b b unreviewed", "a mine corrected"]

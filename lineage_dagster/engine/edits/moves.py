@@ -25,6 +25,8 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for move in moves:
+        if move.row not in edits:
+            _bring_its_other_questions(recorder, resolver, move)
         _arrive(recorder, move, edits.get(move.row), standing)
         edits |= Standing(recorder.decisions[-1:]).edits
     return recorder
@@ -41,6 +43,16 @@ def _leave(recorder: Recorder, resolver: Resolver, move: Move) -> bool:
     else:
         recorder.dismiss(correction, note)
     return False
+
+
+def _bring_its_other_questions(recorder: Recorder, resolver: Resolver, move: Move) -> None:
+    """A correction that was kept for another question holds for its first too, if that returns."""
+    view, decided = recorder.view, resolver.standing.of(move.correction.row)
+    if move.correction is not decided.edit:
+        return
+    for edit in decided.edits[:-1] if move.is_outdated else decided.edits:
+        if view.past.find_value(edit.input_row) and not view.questions.applies(move.row, [edit]):
+            recorder.move(edit, move.row, FOLLOWED_FROM + edit.row, overlaps=False)
 
 
 def _arrive(recorder: Recorder, move: Move, other: Edit | None, standing: Standing) -> None:

@@ -89,10 +89,8 @@ class Renumbering:
             return record
         cells = {column_name(name): cell for name, cell in record.items()}
         names = list(map(column_name, columns))
-        gone, new = (
-            [name for name in cells if name not in names],
-            [name for name in names if name not in cells],
-        )
+        gone = [name for name in cells if name not in names]
+        new = [name for name in names if name not in cells]
         if len(gone) == len(new):
             cells |= {name: cells[old_name] for name, old_name in zip(new, gone, strict=True)}
         return Row(zip(columns, map(cells.get, names), strict=True))

@@ -139,7 +139,8 @@ def kill(world):
 
 def read_sources(world):
     """A command works on the sources as they were last read."""
-    if world.oracle.sources != world.oracle.sources_read:
+    now, read = world.oracle.sources, world.oracle.sources_read
+    if now != read or list(now.tickets) != list(read.tickets):
         world.lineage("run", "--select", "tickets,style")
         world.oracle.read_sources()
 
@@ -204,7 +205,8 @@ def edit(world):
     answer = list(table[row].answer or [""])
     answer[position] = label
     file = world.work.write("typed.json", json.dumps(world.as_json(answer)))
-    world.lineage("edit", world.key, "--row", row, "--file", file)
+    base = ["--base", world.head().number] if world.file_may_lag else []  # or it is on what the file shows
+    world.lineage("edit", world.key, "--row", row, "--file", file, *base)
     world.oracle.correct(row, table[row], position, label, person)
     return published(world)
 

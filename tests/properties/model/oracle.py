@@ -35,6 +35,8 @@ class Oracle:
         self.published_under = definitions
         self.decided_since = set()
         """The tickets with a decision that is not published yet."""
+        self.bought_since = set()
+        """Those with an answer that a killed run has bought."""
 
     # Which result stands
 
@@ -166,6 +168,7 @@ class Oracle:
             if call.answer is not None:
                 self.answers[call.request].append(call.answer)
                 self.unpublished_styles.append(call.request.style)
+                self.bought_since.add(row)
         return set(asked)
 
     def lose_answers_of(self, row, sources):
@@ -203,7 +206,7 @@ class Oracle:
                 style = self._style_had(row, result.question) or self._style_in(self.sources_read)
                 asked_with[row] = Request(self.definitions.model, result.question, style)
         self.published, self.published_under, self.asked_with = table, self.definitions, asked_with
-        self.decided_since, self.unpublished_styles = set(), []
+        self.decided_since, self.bought_since, self.unpublished_styles = set(), set(), []
         self.maybe_lost -= {result.source for result in table.values()}
 
     def look_away_from(self, rows, calls):
@@ -286,6 +289,9 @@ class Oracle:
                 self._decide(row, correction=None, acceptances={})
             kept = dict.fromkeys([(model, then.question), self._asks_now(row)], then.answer)
             self._decide(row, kept=decided.kept | kept)
+            if self.definitions.features.keep_across and then.question != self._asks_now(row)[1]:
+                # Back on that question it is a changed row, which may be asked with today's style.
+                self.decisions[row].keeps_maybe_lost.add((model, then.question))
 
     def _restore(self, row, then):
         """A correction stands again until its question changes. One that was in conflict is not settled."""

@@ -172,7 +172,11 @@ def review_page(world):
     assert bool(page["controls"]) == is_open, page["notice"]
     table = oracle.on_screen() if is_open else oracle.published
     # Until a run, a row that lost its correction shows whatever the model last said of it.
-    unsettled = {row for row in oracle.decided_since & table.keys() if is_open and not table[row].answer}
+    unsettled = {
+        row
+        for row in (oracle.decided_since & table.keys() if is_open else ())
+        if not table[row].answer or (row in oracle.bought_since and table[row].kind == "answered")
+    }
     rows = [row for row in page["rows"] if ticket_of(row) not in unsettled]
     expected = [line for line in lines_of(table) if line.row not in unsettled]
     assert_cells(world, [dict(zip(page["columns"], row["cells"], strict=True)) for row in rows], expected)
