@@ -19,6 +19,7 @@ import pytest
 import sqlalchemy as sa
 
 import lineage_dagster as ld
+from lineage_dagster.engine.run.look_ahead import LookAhead
 from lineage_dagster.engine.steps import calling
 from lineage_dagster.errors import StoreAway
 from lineage_dagster.spec.values.value import Value
@@ -119,18 +120,30 @@ def define_chain(work):
     """)
 
 
+@pytest.fixture
+def slow_is_called_ahead(server, monkeypatch):
+    """`quick` is published only once the call of `slow` is under way."""
+    produce = LookAhead.produce
+
+    def produce_and_wait(look_ahead, session, node, step_run):
+        outcome = produce(look_ahead, session, node, step_run)
+        if node.address.asset == "quick":  # publishing takes a lock that `slow` needs before it can call
+            wait_until(lambda: len(server.requests) >= 2)
+        return outcome
+
+    monkeypatch.setattr(LookAhead, "produce", produce_and_wait)
+
+
 @pytest.mark.quick
 @pytest.mark.parametrize("fault", ["the store", "Dagster's log"])
+@pytest.mark.usefixtures("slow_is_called_ahead")
 def test_a_failure_to_publish_waits_for_a_call_that_was_started_ahead(work, server, monkeypatch, fault):
     define_chain(work)
     server.respond = lambda request: Reply("text", delay=2 * request.prompt.startswith("Slow"))
     publish = Versions.publish
 
-    def is_lost(name):
-        return name == "quick" and wait_until(lambda: len(server.requests) == 2)
-
     def publish_or_fail(versions, draft, *rest):
-        if is_lost(draft.asset):
+        if draft.asset == "quick":
             raise StoreAway("It is away.")
         return publish(versions, draft, *rest)
 
@@ -138,13 +151,14 @@ def test_a_failure_to_publish_waits_for_a_call_that_was_started_ahead(work, serv
         if fault == "the store":
             broken.setattr(Versions, "publish", publish_or_fail)
         else:
-            break_dagsters_log(broken, lambda one: one.asset_materialization and is_lost(one.step_key))
+            break_dagsters_log(broken, lambda one: one.asset_materialization and one.step_key == "quick")
         said = work.lineage("run", status=1).output
     assert fault != "the store" or "1 call, 0 reused" in said
     assert calls_of(work, server) == 0 and work.text("slow") == "text"
 
 
 @pytest.mark.quick
+@pytest.mark.usefixtures("slow_is_called_ahead")
 def test_ctrl_c_between_steps_does_not_wait_for_such_a_call(work, server, monkeypatch):
     define_chain(work)
     publish, has_ended = Versions.publish, threading.Event()
@@ -154,7 +168,7 @@ def test_ctrl_c_between_steps_does_not_wait_for_such_a_call(work, server, monkey
             has_ended.wait(10)
 
     def publish_or_interrupt(versions, draft, *rest):
-        if draft.asset == "quick" and wait_until(lambda: len(server.requests) == 2):
+        if draft.asset == "quick":
             raise KeyboardInterrupt
         return publish(versions, draft, *rest)
 
@@ -166,6 +180,7 @@ def test_ctrl_c_between_steps_does_not_wait_for_such_a_call(work, server, monkey
     assert calls_of(work, server) == 1
 
 
+@pytest.mark.usefixtures("slow_is_called_ahead")
 def test_a_run_outlasts_a_postgres_restart_between_its_steps(
     work, server, new_postgres_database, monkeypatch
 ):
@@ -175,7 +190,6 @@ def test_a_run_outlasts_a_postgres_restart_between_its_steps(
 
     def publish_when_stopped(versions, draft, *rest):
         if draft.asset == "quick":
-            wait_until(lambda: len(server.requests) == 2)
             time.sleep(1)  # so that no statement is under way
             is_due.set()
             is_stopped.wait(60)
