@@ -127,22 +127,15 @@ def test_a_status_shows_which_row_is_from_before_its_correction(work, server, to
     assert column(work, "topic") == [topic, "bug", "idea"]
 
 
-def test_nor_does_a_text_bring_back_a_single_sentence_as_a_persons(work, server):
+@pytest.mark.parametrize(
+    "second",
+    ["All is well. Nothing to do. Call Kim.", "The roof holds. The wall is damp. Call Kim."],
+    ids=["rewritten", "one sentence changed"],
+)
+def test_nor_is_a_text(work, server, second):
     work.write("notes.md", "Notes")
     work.define(NOTES.replace(", revise=True", ""))
-    server.script(*(f"The roof {state}. The wall is damp. Call Kim." for state in ("leaks", "holds")))
-    work.lineage("run")
-    redefine(work, "seed=7", "seed=8")
-    work.lineage("run")
-    work.lineage("prune", "--yes")
-    work.write("artifacts/memo.md", "The roof leaks. The wall is damp. Call Lee.")
-    assert "version 1, which has been pruned" in work.lineage("run", status=1).output
-
-
-def test_nor_is_a_text(work, server):
-    work.write("notes.md", "Notes")
-    work.define(NOTES.replace(", revise=True", ""))
-    server.script("The roof leaks. The wall is damp. Call Kim.", "All is well. Nothing to do. Call Kim.")
+    server.script("The roof leaks. The wall is damp. Call Kim.", second)
     work.lineage("run")
     redefine(work, "seed=7", "seed=8")
     work.lineage("run")
