@@ -19,9 +19,10 @@ from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.spend import NOTHING
 from lineage_dagster.spec.steps.layout import Layout
+from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store import Store
-from lineage_dagster.store.acts import Accept, Act, OnManyRows
+from lineage_dagster.store.acts import Accept, Act, Correction, OnManyRows
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.records import ATTEMPTS, Answer, Entry, EntryKind, Span, Version
 from lineage_dagster.store.requests import stored_request
@@ -254,6 +255,11 @@ class Past:
 
     def value(self, digest: str) -> Value:
         return self.find_value(digest) or self.content.value(digest)  # which says why it is absent
+
+    def input_of(self, correction: Correction) -> Row | None:
+        """The cells that it was made on. For older stores: an edit of format 1 does not name them."""
+        cells = self.find_value(correction.input_row)
+        return Row(next(cells.plain().records())) if cells else None
 
     def covered_by(self, act: OnManyRows) -> list[list[str]]:
         """The rows of a keep or an acceptance, each with the request on which it is to stand."""

@@ -129,6 +129,42 @@ def test_a_replaced_correction_comes_back_to_its_own_id(taken_over):
     assert seen(taken_over) == ["a mine corrected", "new for new corrected"]
 
 
+@pytest.mark.parametrize("bodies", [["new", "a,north"], ["a,north", "new"], ["a,north"]])
+def test_a_replaced_correction_comes_back_in_conflict_under_a_new_prompt(taken_over, bodies):
+    change_the_prompt(taken_over)
+    give(taken_over, *bodies)
+    taken_over.update()
+    assert sorted(seen(taken_over)) == ["a mine conflict", "new for new conflict"][: len(bodies)]
+
+
+def test_two_corrections_take_turns_under_one_id(taken_over):
+    for body, shown in [("a,north", "a mine corrected"), ("new", "new for new corrected")] * 2:
+        give(taken_over, body)
+        taken_over.update()
+        assert seen(taken_over) == [shown]
+
+
+@pytest.mark.parametrize("meanwhile", [["b"], ["b", "c", "d"]], ids=["its id left", "its id was taken"])
+def test_a_correction_that_waits_comes_back_in_conflict_under_a_new_prompt(table, meanwhile):
+    edit(table, "3", "for c")
+    give(table, *(body.replace("c", "e") for body in meanwhile))
+    table.update()
+    change_the_prompt(table)
+    give(table, "b", "e", "d", "c")
+    table.update()
+    assert seen(table)[2:] == ["d d? unreviewed", "c for c conflict"]
+
+
+def test_a_correction_in_conflict_with_an_edited_text_follows_that_text(table):
+    give(table, "the roof leaks", "b")
+    table.update()
+    edit(table, "1", "for the roof")
+    for bodies in (["the roof leaks badly", "b"], ["b", "the roof leaks badly"]):
+        give(table, *bodies)
+        table.update()
+    assert seen(table) == ["b b unreviewed", "the roof leaks badly for the roof conflict"]
+
+
 def test_a_replaced_correction_goes_to_no_row_that_only_has_its_text(taken_over):
     give(taken_over, "new", "b", "c", "a,south")
     taken_over.update()

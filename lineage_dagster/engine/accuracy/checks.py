@@ -15,7 +15,6 @@ from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.renamed_fields import new_fields
-from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, Basis, Edit
 
@@ -46,11 +45,8 @@ def check_of(view: StepView, resolver: Resolver, row: str) -> Check | None:
 def saw_todays_input(view: StepView, edit: Edit) -> bool:
     if isinstance(view.rows, EvidenceRows):
         return _has_its_passage(view.rows, edit.row, edit.basis)
-    seen = view.past.find_value(edit.input_row)
-    rows = view.table_rows
-    if seen is None:  # For older stores: an edit of format 1 does not name its inputs.
-        return True
-    return rows.asks_alike(Row(next(seen.plain().records())), rows.input_table.record(edit.row))
+    seen, rows = view.past.input_of(edit), view.table_rows
+    return seen is None or rows.asks_alike(seen, rows.input_table.record(edit.row))
 
 
 def _corrected(view: StepView, resolver: Resolver, edit: Edit) -> Check | None:

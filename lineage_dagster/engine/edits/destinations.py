@@ -43,19 +43,11 @@ def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Mo
             orphans += [made for made in _orphaned(view, resolver, row) if made not in leaving]
     if not (orphans or replaced):
         return moves
-    news = decided_since_the_head(view, resolver)
-    is_decided_since = news is None or any(correction.row in news for correction in orphans)
-    if is_decided_since:
-        newcomers = rows.asked()
-    else:
-        changed = list(filter(rows.is_asked, unchanged.others(rows.ids())))
-        head.expect(changed)
-        newcomers = [row for row in changed if rows.request(row).digest != head.request(row)]
-    if not newcomers:
+    search = _Search(view, resolver, head, renumbering, orphans)
+    if not search.newcomers:
         return moves
-    search = _Search(view, standing, head, renumbering, newcomers, is_decided_since)
     acts = [*(act for orphan in orphans for act in _acts_of(standing, orphan)), *replaced]
-    view.past.read_ahead(filter(None, (act.basis.digest for act in acts)))
+    view.past.read_ahead(filter(None, (act.input_row for act in acts)))
     return [*moves, *filter(None, [*map(search.move_of, orphans), *map(search.return_of, replaced)])]
 
 
@@ -65,20 +57,25 @@ def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, 
         return []
     decided = standing.of(row)
     return [
-        Move(made, found[0], is_outdated=not view.questions.applies(found[0], _acts_of(standing, made)))
+        _move(view, standing, made, found[0])
         for made in (*decided.edits[-1:], *decided.overlaps)
         # The head may also show it in conflict with another input, which has taken its id.
         if (made_on := _input_of(view, renumbering, made)) and renumbering.had(row, made_on)
     ]
 
 
+def _move(view: StepView, standing: Standing, correction: Correction, row: str) -> Move:
+    return Move(correction, row, is_outdated=not view.questions.applies(row, _acts_of(standing, correction)))
+
+
 def _acts_of(standing: Standing, correction: Correction) -> Sequence[Correction]:
-    return standing.of(correction.row).edits if isinstance(correction, Edit) else [correction]
+    decided = standing.of(correction.row)
+    return decided.edits if correction is decided.edit else [correction]
 
 
 def _input_of(view: StepView, renumbering: Renumbering, correction: Correction) -> Row | None:
-    cells = view.past.find_value(correction.input_row)
-    return renumbering.in_todays_columns(Row(next(cells.plain().records()))) if cells else None
+    cells = view.past.input_of(correction)
+    return None if cells is None else renumbering.in_todays_columns(cells)
 
 
 class _Search:
@@ -87,55 +84,65 @@ class _Search:
     def __init__(
         self,
         view: StepView,
-        standing: Standing,
+        resolver: Resolver,
         head: PastVersion,
         renumbering: Renumbering | None,
-        newcomers: Sequence[str],
-        is_decided_since: bool,
+        orphans: Sequence[Correction],
     ) -> None:
-        self._view, self._standing, self._head = view, standing, head
-        self._newcomers, self._is_decided_since = newcomers, is_decided_since
+        self._view, self._standing, self._head = view, resolver.standing, head
+        self._renumbering = renumbering
+        self._news = decided_since_the_head(view, resolver)
+        self._searches_all = self._news is None or any(map(self._is_decided_since, orphans))
+        rows = view.rows
+        if self._searches_all:  # a decision on an earlier version may be of any row
+            self.newcomers = rows.asked()
+        else:
+            changed = list(filter(rows.is_asked, unchanged_rows(view, resolver).others(rows.ids())))
+            head.expect(changed)
+            self.newcomers = [row for row in changed if rows.request(row).digest != head.request(row)]
         self._by_words: dict[str | None, Mapping[str, list[str]]] = {}
         """By the inputs that were kept across, and then by the last message of the request."""
         self._by_question: dict[tuple[str | None, str], Mapping[str | None, list[str]]] = {}
         """Each of those lists, known by its first row, divided by the whole question."""
-        self._renumbering = renumbering
 
     def move_of(self, orphan: Correction) -> Move | None:
-        """To the one row that has come to ask its question, or else to hold what the prompt reads of it."""
-        renumbering, row = self._renumbering, orphan.row
-        found = self._rows_with_its_question(orphan)
-        is_outdated = not found
-        is_in_the_head = self._head.request(row) is not None
-        if (
-            renumbering
-            and (found or is_in_the_head)
-            and (made_on := _input_of(self._view, renumbering, orphan))
-        ):
-            if found:
-                found = renumbering.likeliest(found, row, made_on)
-            elif renumbering.had(row, made_on):
-                found = renumbering.new_ids(row)
-        return Move(orphan, found[0], is_outdated) if len(found) == 1 else None
+        found = self._rows_for(orphan)
+        if len(found) != 1 or found[0] == orphan.row:
+            return None
+        return _move(self._view, self._standing, orphan, found[0])
 
     def return_of(self, replaced: Edit) -> Move | None:
         """Its own row may only have changed, so it goes to no row that differs from that in any cell."""
-        view, renumbering = self._view, self._renumbering
-        if not (renumbering and self._rows_with_its_words(replaced)):
+        view, renumbering, row = self._view, self._renumbering, replaced.row
+        if not (renumbering and (made_on := _input_of(view, renumbering, replaced))):
             return None
-        if not (made_on := _input_of(view, renumbering, replaced)) or not view.past.find_value(
-            replaced.value
-        ):
-            return None  # it has been erased
-        if renumbering.has_most_words_of(replaced.row, made_on):
+        if len(found := renumbering.back_with_its_cells(row, made_on)) != 1:
+            return None
+        stayed = renumbering.had_most_words_of if found == [row] else renumbering.has_most_words_of
+        if stayed(row, made_on):
             return None  # its input was edited and corrected again, and has never left
-        question = view.questions.of(replaced.basis)
-        found = [
-            row
-            for row in self._rows_that_ask(question, replaced)
-            if self._asked_in_the_head(row) != question and renumbering.has_the_cells_of(row, made_on)
-        ]
-        return Move(replaced, found[0]) if len(found) == 1 else None
+        is_erased = not view.past.find_value(replaced.value)
+        return None if is_erased else _move(view, self._standing, replaced, found[0])
+
+    def _rows_for(self, orphan: Correction) -> list[str]:
+        """Those that have come to ask its question, or else to hold its input, whatever they ask of it."""
+        view, renumbering, row = self._view, self._renumbering, orphan.row
+        if not (renumbering and (made_on := _input_of(view, renumbering, orphan))):
+            return self._rows_with_its_question(orphan)
+        if self._head.entries_of(row) or self._is_decided_since(orphan):
+            if found := renumbering.likeliest(self._rows_with_its_question(orphan), row, made_on):
+                return found
+            if renumbering.had(row, made_on):
+                return renumbering.new_ids(row)
+        for act in reversed(_acts_of(self._standing, orphan)):
+            cells = made_on if act is orphan else _input_of(view, renumbering, act)
+            if cells and (found := renumbering.ids_on_return(row, cells)):
+                return found
+        # One that is in conflict with a change of its text goes where that text goes.
+        return renumbering.with_its_cells(row) if renumbering.had_most_words_of(row, made_on) else []
+
+    def _is_decided_since(self, orphan: Correction) -> bool:
+        return self._news is None or orphan.row in self._news
 
     def _rows_with_its_question(self, orphan: Correction) -> list[str]:
         acts = _acts_of(self._standing, orphan)
@@ -143,7 +150,7 @@ class _Search:
             return []
         made_on = {self._view.questions.of(act.basis): act for act in acts}
         # Where the head had the edit in its place, a row that asked the same even then is another row.
-        was_in_place = not self._is_decided_since or self._asked_in_the_head(orphan.row) in made_on
+        was_in_place = not self._searches_all or self._asked_in_the_head(orphan.row) in made_on
         return [
             row
             for question, act in made_on.items()
@@ -163,11 +170,11 @@ class _Search:
         return askers if len(askers) <= MOST_COMPARED else []
 
     def _rows_with_its_words(self, made: Correction) -> list[str]:
-        """A table's corrections pile up as its rows leave, and this rules out most of them at little cost."""
+        """This rules out most rows at far less cost than their whole questions."""
         past = self._view.past
         if (kept := made.record.inputs.get("kept")) not in self._by_words:
             self._by_words[kept] = by_words = defaultdict(list)
-            for row in self._newcomers:
+            for row in self.newcomers:
                 by_words[_last_words(self._request_of(row, made).values[0])].append(row)
         digest = made.basis.digest
         then = past.find_value(digest) or next(
@@ -195,7 +202,6 @@ def _orphaned(view: StepView, resolver: Resolver, row: str) -> list[Correction]:
     is_there = row in view.rows.ids()
     if is_there and view.rows.why_left_out(row) == NO_ANSWER_ABOVE:
         return []  # what it asks shows only once the earlier step has answered
-    asks = is_there and view.rows.can_ask(row)
-    if decided.edit and (not asks or resolver.is_outdated(row)):
+    if decided.edit and (not (is_there and view.rows.can_ask(row)) or resolver.is_outdated(row)):
         return [decided.edit, *decided.overlaps]
-    return [overlap for overlap in decided.overlaps if not (asks and view.questions.applies(row, [overlap]))]
+    return list(filter(view.questions.is_stray, decided.overlaps))

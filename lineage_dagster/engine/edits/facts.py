@@ -1,7 +1,7 @@
 """Under `evidence=`, a person may correct one item, add one that the model missed, or strike one out."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -88,9 +88,7 @@ def keep_facts(
     """Let the model's facts stand as that version has them: in the documents of these rows, or in all."""
     facts = recorder.view.rows
     assert isinstance(facts, EvidenceRows)
-    origins: Iterable[str] = facts.origins_in(version)
-    if rows is not None:
-        origins = dict.fromkeys(facts.origin_of(row) for row in rows if facts.can_ask(row))
+    origins = facts.origins_in(version, rows)
     asked = facts.bases.asked
     recorder.values += asked.values
     recorder.keep([(origin, asked.digest) for origin in origins], version.version, note)

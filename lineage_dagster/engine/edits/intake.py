@@ -80,12 +80,8 @@ class Intake:
 
     def _has_a_stray_edit(self) -> bool:
         """Whether an edit that is not stored yet answers what its row no longer asks."""
-        rows, questions = self.view.rows, self.view.questions
-        return self.view.step.has_rows and any(
-            not (rows.can_ask(act.row) and questions.applies(act.row, [act]))
-            for act in Standing(self.pending).acts
-            if isinstance(act, Correction)
-        )
+        corrections = (act for act in Standing(self.pending).acts if isinstance(act, Correction))
+        return self.view.step.has_rows and any(map(self.view.questions.is_stray, corrections))
 
     def _add(self, recorder: Recorder) -> None:
         self.pending += recorder.decisions

@@ -11,17 +11,23 @@ from lineage_dagster.store.acts import FOLLOWED_FROM, WENT_TO, Correction, Edit
 from lineage_dagster.store.records import AUTOMATIC, Decision
 from lineage_dagster.store.standing import Standing
 
+_CAME_BACK = "came back to its row"
+
 
 def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     """All corrections leave their old rows before any arrives, as rows may have swapped ids."""
     recorder = Recorder(view, AUTOMATIC)
     resolver = view.resolver(decisions)
     may_move = view.step.has_rows and not view.layout.has_items  # an item follows its passage
-    moves = find_moves(view, resolver, view.past.head) if may_move and view.past.head else []
+    found = find_moves(view, resolver, view.past.head) if may_move and view.past.head else []
+    moves = [move for move in found if move.row != move.correction.row]
     emptied = [move.correction.row for move in moves if _leave(recorder, resolver, move)]
     leaving = {move.correction.digest for move in moves}
     for row in emptied:
         _fill_again(recorder, resolver, row, leaving)
+    for correction, row, _ in found:
+        if row == correction.row and row not in emptied:
+            recorder.restore(correction, _CAME_BACK)
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for move in moves:
@@ -83,11 +89,16 @@ def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Colle
     view, decided = recorder.view, resolver.standing.of(row)
 
     def applies(correction: Correction) -> bool:
-        return view.rows.is_asked(row) and view.questions.applies(row, [correction])
+        """Whether the row has its input, even if the prompt has changed."""
+        if not view.rows.is_asked(row):
+            return False
+        made_on, rows = view.past.input_of(correction), view.table_rows
+        has_its_input = made_on is not None and rows.asks_alike(made_on, rows.input_table.record(row))
+        return has_its_input or not view.questions.is_stray(correction)
 
     not_erased = (edit for edit in reversed(decided.replaced) if view.past.find_value(edit.value))
     if edit := next(filter(applies, not_erased), None):
-        recorder.restore(edit, "came back to its row")
+        recorder.restore(edit, _CAME_BACK)
         return
     held_up = [other for other in decided.overlaps if other.came_from and other.digest not in leaving]
     if held_up:

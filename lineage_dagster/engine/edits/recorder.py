@@ -60,16 +60,13 @@ class Recorder:
 
     def restore(self, edit: Correction, note: str) -> None:
         """Make an earlier edit again, on the question that it answered then."""
-        value, before, inputs = edit.value, edit.before, edit.record.inputs
-        self._add("edit", edit.row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)
+        self._repeat("edit", edit, edit.row, note, edit.record.inputs)
 
     def move(self, edit: Correction, row: str, note: str, overlaps: bool) -> None:
         """Put a correction under its input's new id, still on the question and the cells that it answered."""
         seen = self.view.past.value(str(edit.input_row)).plain()
         cells = self.hold(Value.of(self.view.table_rows.input_table.under_id_of(row, seen)))
-        value, before, inputs = edit.value, edit.before, edit.record.inputs | {"row": cells}
-        action: Action = "overlap" if overlaps else "edit"
-        self._add(action, row, note, edit.basis, edit.person, value=value, before=before, inputs=inputs)
+        self._repeat("overlap" if overlaps else "edit", edit, row, note, edit.record.inputs | {"row": cells})
 
     def copy(self, act: Act, note: str, rows: Value | None = None) -> None:
         """Make another partition's decision here again. Of an acceptance, only these rows."""
@@ -139,6 +136,11 @@ class Recorder:
         self.values.append(value)
         self.view.past.unstored[value.digest] = value
         return value.digest
+
+    def _repeat(self, action: Action, edit: Correction, row: str, note: str, inputs: dict[str, str]) -> None:
+        self._add(
+            action, row, note, edit.basis, edit.person, value=edit.value, before=edit.before, inputs=inputs
+        )
 
     def _on_many_rows(
         self,

@@ -28,25 +28,29 @@ class Renumbering:
         """The rows that have come to hold all the cells which only this one had, and it has no longer."""
         if not self._was_there(row) or self._is_in_place(row):
             return []
-        then = self._then(row)
-        cells = self._own(then)
-        holders = self._by_cells.get(hash(cells), []) if any(cells) else []
-        if not holders or self._times_there[hash(cells)] > 1:
-            return []
-        # An id with no digit may be the input itself, as a term of a glossary is.
-        is_a_number = any(map(str.isdigit, row))
-        return [
-            other
-            for other in filter(self._rows.can_ask, holders)
-            if is_a_number or self._rows.asks_alike(then, self._now(other))
-        ]
+        holders = self._holders_of(row, self._then(row))
+        return holders if holders and self._times_there(self._then(row)) == 1 else []
 
     def new_ids(self, row: str) -> list[str]:
         """The same, or else those that have come to ask what it would, and may be it."""
         if found := self.with_its_cells(row):
             return found
         askers = self._with_its_question(row)
-        return self.likeliest(askers, row, self._then(row)) if 0 < len(askers) <= MOST_COMPARED else []
+        return self.likeliest(askers, row, self._then(row)) if askers else []
+
+    def back_with_its_cells(self, old_id: str, record: Row) -> list[str]:
+        """The rows that hold all the cells of an input which the earlier version did not have."""
+        holders = self._holders_of(old_id, record)
+        return holders if holders and not self._times_there(record) else []
+
+    def ids_on_return(self, old_id: str, record: Row) -> list[str]:
+        """The same, or else those that have come to ask what it would, and may be it."""
+        if not self._is_largely_in_changed_rows(record):
+            return []  # which rules out at little cost the many that have left for good
+        if found := self.back_with_its_cells(old_id, record):
+            return found
+        found = self.likeliest(self._by_question.get(self._rows.asked_by(record), []), old_id, record)
+        return found if found and not self._times_there(record) else []
 
     def holds_another_row(self, row: str) -> bool:
         """Whether this id seems to have passed from one input to another. In doubt it has."""
@@ -63,20 +67,24 @@ class Renumbering:
 
     def had(self, row: str, record: Row) -> bool:
         """Whether that input was this row's in the earlier version."""
+        if not self._was_there(row):
+            return False
         then = self._then(row)
         return self._own(then) == self._own(record) or self._rows.asks_alike(then, record)
+
+    def had_most_words_of(self, row: str, record: Row) -> bool:
+        return self._was_there(row) and self._shares_most_words(record, self._then(row))
 
     def has_the_cells_of(self, row: str, record: Row) -> bool:
         return row in self._rows.ids() and self._own(self._now(row)) == self._own(record)
 
     def has_most_words_of(self, row: str, record: Row) -> bool:
-        if row not in self._rows.ids():
-            return False
-        then, now = (set(" ".join(self._own(cells)).split()) for cells in (record, self._now(row)))
-        return 2 * len(then & now) > len(then)
+        return row in self._rows.ids() and self._shares_most_words(record, self._now(row))
 
     def likeliest(self, rows: list[str], old_id: str, record: Row) -> list[str]:
         """Those of the rows that may be the input which was under `old_id` with these cells."""
+        if len(rows) > MOST_COMPARED:
+            return []
         if self.has_the_cells_of(old_id, record):
             return [row for row in rows if row == old_id]
         exact = [row for row in rows if self.has_the_cells_of(row, record)]
@@ -94,6 +102,29 @@ class Renumbering:
         if len(gone) == len(new):
             cells |= {name: cells[old_name] for name, old_name in zip(new, gone, strict=True)}
         return Row(zip(columns, map(cells.get, names), strict=True))
+
+    def _holders_of(self, old_id: str, record: Row) -> list[str]:
+        cells = self._own(record)
+        holders = self._by_cells.get(hash(cells), []) if any(cells) else []
+        # An id with no digit may be the input itself, as a term of a glossary is.
+        is_a_number = any(map(str.isdigit, old_id))
+        return [
+            row
+            for row in filter(self._rows.can_ask, holders)
+            if is_a_number or row == old_id or self._rows.asks_alike(record, self._now(row))
+        ]
+
+    def _is_largely_in_changed_rows(self, record: Row) -> bool:
+        cells = self._own(record)
+        found = (cell for cell in cells if hash(cell) in self._cells_of_changed_rows)
+        return 2 * sum(map(len, found)) >= sum(map(len, cells))
+
+    def _shares_most_words(self, record: Row, other: Row) -> bool:
+        words, others = (set(" ".join(self._own(cells)).split()) for cells in (record, other))
+        return 2 * len(words & others) > len(words)
+
+    def _times_there(self, record: Row) -> int:
+        return self._earlier_cells[hash(self._own(record))]
 
     def _may_be(self, row: str, old_id: str, record: Row) -> bool:
         """Most of its text is as it was, and no cell that it lacks has stayed under the old id."""
@@ -119,7 +150,11 @@ class Renumbering:
         return by_cells
 
     @cached_property
-    def _times_there(self) -> Counter[int]:
+    def _cells_of_changed_rows(self) -> set[int]:
+        return {hash(cell) for row in self._may_have_changed for cell in self._own(self._now(row))}
+
+    @cached_property
+    def _earlier_cells(self) -> Counter[int]:
         return Counter(hash(self._own(self._then(row))) for row in self._earlier.rows)
 
     @cached_property
@@ -187,6 +222,7 @@ def renumbering_of(
     view: StepView, earlier: PastVersion | None, may_have_changed: Iterable[str] | None = None
 ) -> Renumbering | None:
     """None for a step whose rows are not those of an input table. Rows are read only as they are needed."""
-    if not isinstance(view.rows, MapRows) or earlier is None or earlier.is_lost:
+    rows = view.asked_rows
+    if not isinstance(rows, MapRows) or view.layout.has_items or earlier is None or earlier.is_lost:
         return None
-    return Renumbering(view.rows, earlier, view.rows.ids() if may_have_changed is None else may_have_changed)
+    return Renumbering(rows, earlier, rows.ids() if may_have_changed is None else may_have_changed)

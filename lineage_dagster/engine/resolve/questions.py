@@ -56,6 +56,10 @@ class Questions:
         """Whether any of them was made on what the row asks now."""
         return any(self.still_asks(row, made.basis, made) for made in reversed(corrections))
 
+    def is_stray(self, correction: Correction) -> bool:
+        """Whether its row has left, or no longer asks what it answered."""
+        return not (self._rows.can_ask(correction.row) and self.applies(correction.row, [correction]))
+
     def forms(self, row: str, act: Act | None) -> Iterator[Sequence[Value]]:
         """What the row rests on now, in each form that the act may be held against. The closest is last."""
         yield self._rows.basis(row)

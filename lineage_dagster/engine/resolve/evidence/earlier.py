@@ -1,17 +1,17 @@
 """The facts that a step's stored versions hold."""
 
 import itertools
-from collections import Counter
 from functools import cached_property
 
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
-from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, key_of, ledger_of
+from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
+from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.store.records import EntryKind
 
 _VERSIONS_SEARCHED = 20
-_LEAST_SHARED = 0.8
+_NEW = " (new)"
 
 
 class EarlierFacts:
@@ -40,38 +40,28 @@ class EarlierFacts:
 
     @cached_property
     def by_document(self) -> dict[str, Facts]:
-        """By today's names. A new name has the facts of one that has gone, if most passages are the same."""
+        """By today's names."""
         documents = self.source.documents
-        found = {name: facts for name, facts in self.ledger.items() if name in documents}
-        gone = [facts for name, facts in self.ledger.items() if name not in documents]
-        if not gone:
-            return found
-        held_by: dict[str, list[int]] = {}
-        for index, facts in enumerate(gone):
-            for key in facts.seen:
-                held_by.setdefault(key, []).append(index)
-        new_names: dict[int, list[str]] = {}
-        for name in documents.keys() - found.keys():
-            keys = set(map(key_of, documents[name].row_of))
-            shared = Counter(index for key in keys for index in held_by.get(key, ()))
-            alike = [
-                n for n, count in shared.items() if count > _LEAST_SHARED * max(len(keys), len(gone[n].seen))
-            ]
-            if len(alike) == 1:
-                new_names.setdefault(alike[0], []).append(name)
-        return found | {names[0]: gone[index] for index, names in new_names.items() if len(names) == 1}
+        renamed = renamed_documents(self.ledger, documents)
+        given_up = {facts.document for facts in renamed.values()}
+        stayed = {name: facts for name, facts in self.ledger.items() if name in documents}
+        return {name: facts for name, facts in stayed.items() if name not in given_up} | renamed
 
     def origin_of(self, document: Document) -> str:
         """The name under which a document was first seen, by which decisions know it."""
         if facts := self.by_document.get(document.name):
             return facts.origin
-        return f"{document.name} (new)" if document.name in self._by_origin else document.name
+        origin = document.name
+        while origin in self._by_origin:
+            origin += _NEW
+        return origin
 
     def document_from(self, origin: str) -> Document | None:
-        documents = self.source.documents
-        return documents.get(self._by_origin.get(origin, origin)) or documents.get(
-            origin.removesuffix(" (new)")
-        )
+        """The one that was first seen so, or else the one that has that name now."""
+        name = self._by_origin.get(origin, origin)
+        while name not in self.source.documents and name.endswith(_NEW):
+            name = name.removesuffix(_NEW)
+        return self.source.documents.get(name)
 
     def as_last_shown(self, row: str) -> DecidedFact | None:
         """A fact that no longer stands, as the last version that had it showed it."""

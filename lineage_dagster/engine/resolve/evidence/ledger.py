@@ -113,6 +113,13 @@ def key_of(passage: str) -> str:
     return short(digest("passage", passage))
 
 
+def row_keys(document: Document) -> dict[str, str]:
+    """A key for all of each row, where items share fields that are about all of it."""
+    if not document.has_shared_fields:
+        return {}
+    return {row: key_of("\n\n".join(["", *passages])) for row, passages in document.passages.items()}
+
+
 def ledger_value(documents: Iterable[Facts]) -> Value:
     lines = (facts.line or ordered_json(facts.to_row()).encode() for facts in documents)
     return Value.table([header_line(_COLUMNS, {}), from_lines(lines)])

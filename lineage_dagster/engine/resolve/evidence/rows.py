@@ -226,8 +226,12 @@ class EvidenceRows(Rows):
         """The name by which decisions know the fact's document."""
         return self._shared.earlier.origin_of(self._found(row)[0])
 
-    def origins_in(self, version: PastVersion) -> list[str]:
-        return [facts.origin for facts in ledger_of(self.past.content, version).values()]
+    def origins_in(self, version: PastVersion, rows: Collection[str] | None = None) -> list[str]:
+        """Those of the documents of these rows of the version, or with None of all."""
+        if rows is not None and self.source.has_items:
+            return list(dict.fromkeys(self.origin_of(row) for row in rows if self.can_ask(row)))
+        ledger = ledger_of(self.past.content, version)
+        return [facts.origin for name, facts in ledger.items() if rows is None or name in rows]
 
     def as_decided(self, row: str) -> Cells:
         return self._decided[row].cells if row in self._decided else {}

@@ -13,7 +13,7 @@ from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
 from lineage_dagster.engine.resolve.evidence.checks import Checks
 from lineage_dagster.engine.resolve.evidence.decided import is_intact
 from lineage_dagster.engine.resolve.evidence.ids import Predecessor, inherited_ids, new_id
-from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact, Facts, key_of
+from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact, Facts, key_of, row_keys
 from lineage_dagster.engine.resolve.evidence.source import Document, likeliest
 from lineage_dagster.engine.tables.no_answer import NOT_IN_THE_SOURCE
 
@@ -122,10 +122,7 @@ class Settling:
 
     @cached_property
     def _row_keys(self) -> dict[str, str]:
-        """A key for all of each row, where items share fields that are about all of it."""
-        if not self.evidence.shared_fields:
-            return {}
-        return {row: key_of("\n\n".join(["", *passages])) for row, passages in self.document.passages.items()}
+        return row_keys(self.document)
 
     @cached_property
     def _unseen(self) -> list[str]:

@@ -133,7 +133,15 @@ class Document:
 
     @property
     def label(self) -> str:
-        return self._path if self._source.holds_documents else f"row {self.name}"
+        return self._path if self.is_a_file else f"row {self.name}"
+
+    @property
+    def is_a_file(self) -> bool:
+        return self._source.holds_documents
+
+    @property
+    def has_shared_fields(self) -> bool:
+        return bool(self._source.evidence.shared_fields)
 
     @cached_property
     def digest(self) -> str:

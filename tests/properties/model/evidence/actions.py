@@ -122,6 +122,15 @@ def rename_document(world):
 
 
 @action(1)
+def swap_names(world):
+    first, second = world.oracle.documents
+    if not (first.is_there and second.is_there):
+        return False
+    first.name, second.name = second.name, first.name
+    return world.write_sources()
+
+
+@action(1)
 def new_model(world):
     world.use_model(world.word())
     world.oracle.seen = set()

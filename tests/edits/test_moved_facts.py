@@ -1,0 +1,118 @@
+"""Under `evidence=`, decisions stay with their text when its id or its file's name passes to another."""
+
+import itertools
+import json
+
+import pytest
+
+from tests.support.facts import correct, define_facts, fact, facts, sentences_in
+from tests.support.tickets import as_csv, calls_to_update, redefine
+
+PROJECT = """
+from pydantic import BaseModel
+
+class Fact(BaseModel):
+    fact: str
+    quote: str
+
+class Facts(BaseModel):
+    facts: list[Fact]
+
+class FactsAndTone(Facts):
+    tone: str
+
+defs = ld.definitions([
+    ld.table_asset("tickets", "tickets.csv"),
+    ld.llm_map_asset(
+        "facts", over="tickets", id_column="id", prompt="Read: {{ row.body }}", evidence="quote", review=True,
+        model=model, SHAPE
+    ),
+])
+"""
+SHAPES = {
+    "one answer": "schema=Fact",
+    "items": "schema=Facts, explode='facts'",
+    "items and a shared field": "schema=FactsAndTone, explode='facts'",
+}
+ROOF, DOOR, LIFT = "The roof leaks.\n\nIt is old.", "The door jams.", "The lift is slow."
+
+
+def give(work, *bodies):
+    work.write("tickets.csv", as_csv([{"id": n, "body": body} for n, body in enumerate(bodies, 1)]))
+
+
+def seen(work):
+    return {row["body"]: (row["fact"], row["status"]) for row in facts(work)}
+
+
+@pytest.fixture(params=SHAPES)
+def tickets(request, work, server):
+    numbers = itertools.count()
+
+    def respond(received):
+        first = {"fact": f"wording {next(numbers)}", "quote": sentences_in(received.prompt[6:])[0]}
+        fields = received.body["response_format"]["json_schema"]["schema"]["properties"]
+        return {name: (first | {"facts": [first], "tone": "calm"})[name] for name in fields}
+
+    server.respond = respond
+    give(work, ROOF, DOOR, LIFT)
+    work.define(PROJECT.replace("SHAPE", SHAPES[request.param]))
+    work.update()
+    roof = fact(work, "roof")
+    quote = "It is old." if request.param == "one answer" else roof["quote"]
+    work.edit("facts", json.dumps({"fact": "mine", "quote": quote}), "--row", roof["id"])
+    return work
+
+
+def test_a_correction_and_the_models_words_follow_rotated_ids(tickets, server):
+    before = seen(tickets)
+    assert before[ROOF] == ("mine", "corrected")
+    for bodies in ([LIFT, ROOF, DOOR], ["A new one.", DOOR, LIFT, ROOF], [ROOF, DOOR, LIFT]):
+        give(tickets, *bodies)
+        tickets.update()
+        assert before.items() <= seen(tickets).items() and len(facts(tickets)) == len(bodies)
+    tickets.lineage("plan", "--check")
+
+
+def test_a_keep_leaves_each_fact_with_its_text(tickets, server):
+    before = seen(tickets)
+    give(tickets, LIFT, ROOF, DOOR)
+    redefine(tickets, "Read:", "Note:")
+    tickets.lineage("keep")
+    assert calls_to_update(tickets, server) == 0 and seen(tickets) == before
+
+
+def test_a_keep_of_some_rows_is_of_the_rows_that_were_shown(tickets):
+    before = seen(tickets)
+    give(tickets, LIFT, ROOF, DOOR)
+    redefine(tickets, "Read:", "Note:")
+    tickets.lineage("keep", "--where", "'door' in row.body")
+    tickets.update()
+    after = seen(tickets)
+    assert after[DOOR] == before[DOOR] and after[LIFT] != before[LIFT] and after[ROOF] == ("mine", "conflict")
+
+
+def test_files_pass_one_name_on_week_after_week(work, server):
+    weeks = [ROOF, DOOR, LIFT, "The bell is mute."]
+    define_facts(work, server, {"current.md": ROOF})
+    for week, text in enumerate(weeks):
+        if week:
+            (work.root / "sources/current.md").rename(work.root / f"sources/week{week}.md")
+        work.write("sources/current.md", text)
+        work.update()
+        correct(work, fact(work, text[:9])["id"], fact=f"mine {week}")
+    corrected = {row["path"]: row["fact"] for row in facts(work) if row["status"] != "unreviewed"}
+    assert corrected == {f"week{n + 1}.md": f"mine {n}" for n in range(3)} | {"current.md": "mine 3"}
+    assert {row["status"] for row in facts(work)} == {"corrected", "unreviewed"}
+
+
+def test_a_file_that_is_rewritten_beside_a_copy_keeps_its_decisions(work, server):
+    define_facts(work, server, {"plan.md": ROOF})
+    work.update()
+    correct(work, fact(work, "roof")["id"], fact="mine")
+    work.write("sources/plan-draft.md", ROOF)
+    work.write("sources/plan.md", f"The roof leaks.\n\n{DOOR}\n\n{LIFT}")
+    work.update()
+    assert [(row["path"], row["status"]) for row in facts(work) if row["fact"] == "mine"] == [
+        ("plan.md", "corrected")
+    ]
