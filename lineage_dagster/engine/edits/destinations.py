@@ -24,6 +24,11 @@ class Move(NamedTuple):
     is_outdated: bool = False
     """Whether that row has its input but asks something else of it, as under a new prompt."""
 
+    @property
+    def is_a_return(self) -> bool:
+        """Whether it is a replaced edit whose input is back under its own id."""
+        return isinstance(self.correction, Edit) and self.row == self.correction.row
+
 
 def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Move]:
     rows, standing = view.rows, resolver.standing
@@ -106,10 +111,11 @@ class _Search:
         """Each of those lists, known by its first row, divided by the whole question."""
 
     def move_of(self, orphan: Correction) -> Move | None:
-        found = self._rows_for(orphan)
-        if len(found) != 1 or found[0] == orphan.row:
+        """An overlap may find its question in its own row, where it then meets whatever edit is left."""
+        if len(found := self._rows_for(orphan)) != 1:
             return None
-        return _move(self._view, self._standing, orphan, found[0])
+        move = _move(self._view, self._standing, orphan, found[0])
+        return None if move.row == orphan.row and move.is_outdated else move
 
     def return_of(self, replaced: Edit) -> Move | None:
         """Its own row may only have changed, so it goes to no row that differs from that in any cell."""

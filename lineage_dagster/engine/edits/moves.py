@@ -20,14 +20,14 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     resolver = view.resolver(decisions)
     may_move = view.step.has_rows and not view.layout.has_items  # an item follows its passage
     found = find_moves(view, resolver, view.past.head) if may_move and view.past.head else []
-    moves = [move for move in found if move.row != move.correction.row]
+    moves = [move for move in found if not move.is_a_return]
     emptied = [move.correction.row for move in moves if _leave(recorder, resolver, move)]
     leaving = {move.correction.digest for move in moves}
     for row in emptied:
         _fill_again(recorder, resolver, row, leaving)
-    for correction, row, _ in found:
-        if row == correction.row and row not in emptied:
-            recorder.restore(correction, _CAME_BACK)
+    for move in found:
+        if move.is_a_return and move.row not in emptied:
+            recorder.restore(move.correction, _CAME_BACK)
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for move in moves:
