@@ -13,7 +13,8 @@ from lineage_dagster.files.text import MEGABYTE
 
 _BYTES_OF_A_VALUE = 4
 _ROWS_AT_ONCE = 8192
-_MOST_BATCHES = 50_000  # they take about a second
+_MOST_BATCHES = 150_000  # they take about three seconds
+_LARGEST_DICTIONARY = 60 * MEGABYTE  # Arrow holds six copies of it
 _WITH_NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow reads these only as plain text
 
 
@@ -59,9 +60,9 @@ def _batches(source: BinaryIO, chunks: list[Any], rows: int) -> Iterator[Any]:
 def _is_read_plain(chunk: Any, rows: int) -> bool:
     if _WITH_NO_DICTIONARY.intersection(chunk.encodings):
         return True
-    # A dictionary would be one more copy of a cell that may be too long.
+    # A long cell may fill every row, so without a dictionary the rows must come one by one.
     is_nested = "." in chunk.path_in_schema
-    is_long = chunk.total_uncompressed_size > MAX_CELL_BYTES
+    is_long = chunk.total_uncompressed_size > _LARGEST_DICTIONARY
     return bool(is_long and not is_nested and rows <= _MOST_BATCHES)
 
 
