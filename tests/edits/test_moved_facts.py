@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.facts import correct, define_facts, fact, facts, sentences_in
-from tests.support.tickets import as_csv, calls_to_update, redefine
+from tests.support.tickets import as_csv, calls_to_update, redefine, rows_in, with_cells
 
 PROJECT = """
 from pydantic import BaseModel
@@ -116,3 +116,89 @@ def test_a_file_that_is_rewritten_beside_a_copy_keeps_its_decisions(work, server
     assert [(row["path"], row["status"]) for row in facts(work) if row["fact"] == "mine"] == [
         ("plan.md", "corrected")
     ]
+
+
+SHARED = "No news this week."
+A, B, C = (f"{SHARED}\n\n{own}" for own in ("The roof leaks.", DOOR, LIFT))
+
+
+@pytest.fixture
+def alike(tickets):
+    """Every row's fact quotes a paragraph that they all have."""
+    tickets.lineage("resolve", "facts", "--row", row_of(tickets, ROOF), "--drop")
+    give(tickets, A, B, C)
+    tickets.update()
+    return tickets
+
+
+def row_of(work, body):
+    return next(row["id"] for row in facts(work) if row["body"] == body)
+
+
+def roll_back_once(work):
+    work.lineage("rollback", "facts", str(work.json("log", "facts")["versions"][1]["number"]))
+
+
+def marks(work):
+    return [(row["body"], row["status"]) for row in facts(work) if row["status"] != "unreviewed"]
+
+
+def test_an_acceptance_does_not_pass_to_a_row_with_the_same_quotation(alike):
+    before = seen(alike)
+    alike.lineage("accept", "facts", "--row", row_of(alike, A))
+    give(alike, B, A, C)
+    alike.update()
+    assert {body: words for body, (words, _) in seen(alike).items()} == {
+        body: words for body, (words, _) in before.items()
+    }
+    assert marks(alike) in ([], [(A, "accepted")])
+    give(alike, A, B, C)
+    alike.update()
+    assert marks(alike) == [(A, "accepted")]
+
+
+@pytest.mark.parametrize("is_published", [False, True])
+def test_a_saved_correction_goes_to_the_text_that_was_seen(alike, is_published):
+    typed = with_cells(alike.artifact("facts.csv"), row_of(alike, A), fact="mine", quote="The roof leaks.")
+    give(alike, B, A, C)
+    if is_published:
+        alike.update()
+    alike.write("artifacts/facts.csv", typed)
+    alike.update()
+    assert marks(alike) == [(A, "corrected")]
+
+
+def test_a_row_that_takes_the_id_of_a_deleted_one_does_not_get_its_correction(alike):
+    correct(alike, row_of(alike, A), fact="mine")
+    give(alike, B, C)
+    assert "Another input has taken the id of its row." in alike.lineage("run").stderr
+    roll_back_once(alike)
+    assert marks(alike) == [(B, "conflict")]
+
+
+def test_a_rollback_leaves_a_correction_with_its_text(alike):
+    correct(alike, row_of(alike, A), fact="mine")
+    give(alike, B, A, C)
+    alike.update()
+    roll_back_once(alike)
+    assert marks(alike) == [(A, "corrected")]
+
+
+@pytest.mark.parametrize("tickets", ["items"], indirect=True)
+def test_an_added_line_goes_to_the_row_that_had_its_source_id(alike):
+    lines = rows_in(alike.artifact("facts.csv"))
+    added = dict.fromkeys(lines[0], "") | {"source_id": "1", "fact": "mine", "quote": "No news"}
+    alike.write("artifacts/facts.csv", as_csv([*lines, added]))
+    give(alike, B, A, C)
+    alike.update()
+    assert marks(alike) == [(A, "corrected")]
+
+
+def test_an_item_is_added_to_the_file_that_has_the_path_today(work, server):
+    define_facts(work, server, {"current.md": f"{A}\n\n{ROOF}"})
+    work.update()
+    (work.root / "sources/current.md").rename(work.root / "sources/last.md")
+    work.write("sources/current.md", B)
+    work.update()
+    correct(work, "current.md", fact="mine", quote="No news")
+    assert [row["path"] for row in facts(work) if row["fact"] == "mine"] == ["current.md"]

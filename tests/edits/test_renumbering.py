@@ -85,6 +85,14 @@ def test_an_edit_is_of_the_row_that_was_shown_under_its_id(table):
     assert seen(table) == ["c for c corrected", "a mine corrected", "b for b corrected"]
 
 
+def test_an_edit_of_an_older_version_finds_its_input_under_a_new_prompt(table):
+    change_the_prompt(table)
+    give(table, "c", "a,north", "b")
+    table.update()
+    edit(table, "3", "for c", "--base", "2")
+    assert seen(table) == ["c for c conflict", "a mine conflict", "b b? unreviewed"]
+
+
 def test_the_other_cells_tell_two_rows_with_one_text_apart(table):
     give(table, "a,north", "a,south")
     table.update()
@@ -256,3 +264,18 @@ def test_a_kept_correction_still_holds_for_its_first_question_after_a_move(table
         give(table, *bodies)
         table.update()
     assert seen(table) == ["b b unreviewed", "a mine corrected"]
+
+
+def test_a_correction_goes_back_from_a_row_that_was_only_like_its_own(table):
+    give(table, "the roof leaks,north")
+    table.update()
+    edit(table, "1", "for the roof")
+    north, west = (
+        {"id": row, "body": "the roof leaks", "note": note} for row, note in [(1, "north"), (9, "west")]
+    )
+    table.write("tickets.csv", as_csv([west]))
+    table.update()
+    assert seen(table) == ["the roof leaks for the roof corrected"]
+    table.write("tickets.csv", as_csv([north, west]))
+    table.update()
+    assert [row["status"] for row in labels(table).values()] == ["corrected", "unreviewed"]

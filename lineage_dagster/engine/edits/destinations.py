@@ -1,20 +1,17 @@
 """Finds the row that a correction belongs to, once its own id holds another input or none."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from lineage_dagster.engine.edits.renumbering import MOST_COMPARED, Renumbering, renumbering_of
+from lineage_dagster.engine.edits.newcomers import Newcomers
+from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, unchanged_rows
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.engine.tables.no_answer import NO_ANSWER_ABOVE
-from lineage_dagster.spec.hashing import canonical_json
-from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.templates.sandbox import Row
-from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.acts import Basis, Correction, Edit
+from lineage_dagster.store.acts import Correction, Edit
 from lineage_dagster.store.standing import Standing
 
 
@@ -46,14 +43,13 @@ def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Mo
         if row not in unchanged:
             leaving = [move.correction for move in with_the_row]
             orphans += [made for made in _orphaned(view, resolver, row) if made not in leaving]
+    if renumbering:
+        leaving_rows = {made.row for made in (*orphans, *(move.correction for move in moves))}
+        in_place = (edit for row, edit in standing.edits.items() if row not in leaving_rows)
+        moves += filter(None, (_way_back(view, standing, renumbering, edit) for edit in in_place))
     if not (orphans or replaced):
         return moves
-    search = _Search(view, resolver, head, renumbering, orphans)
-    if not search.newcomers:
-        return moves
-    acts = [*(act for orphan in orphans for act in _acts_of(standing, orphan)), *replaced]
-    view.past.read_ahead(filter(None, (act.input_row for act in acts)))
-    return [*moves, *filter(None, [*map(search.move_of, orphans), *map(search.return_of, replaced)])]
+    return [*moves, *_Search(view, resolver, head, renumbering, orphans).moves(replaced)]
 
 
 def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, row: str) -> list[Move]:
@@ -67,6 +63,16 @@ def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, 
         # The head may also show it in conflict with another input, which has taken its id.
         if (made_on := _input_of(view, renumbering, made)) and renumbering.had(row, made_on)
     ]
+
+
+def _way_back(view: StepView, standing: Standing, renumbering: Renumbering, edit: Edit) -> Move | None:
+    """An edit that went to a row which was only like its own goes back when its own returns."""
+    origin = standing.of(edit.row).origins.get(edit.digest)
+    if origin is None or not renumbering.may_have_changed(origin.row):
+        return None
+    made_on = _input_of(view, renumbering, origin)
+    is_back = made_on and origin.row in renumbering.back_with_its_cells(origin.row, made_on)
+    return _move(view, standing, edit, origin.row) if is_back else None
 
 
 def _move(view: StepView, standing: Standing, correction: Correction, row: str) -> Move:
@@ -84,7 +90,7 @@ def _input_of(view: StepView, renumbering: Renumbering, correction: Correction) 
 
 
 class _Search:
-    """Among the rows that may be new to what they ask."""
+    """For the corrections whose rows no longer ask what they answered."""
 
     def __init__(
         self,
@@ -95,29 +101,29 @@ class _Search:
         orphans: Sequence[Correction],
     ) -> None:
         self._view, self._standing, self._head = view, resolver.standing, head
-        self._renumbering = renumbering
+        self._renumbering, self._orphans = renumbering, orphans
+        self._since: dict[str, Renumbering | None] = {}
         self._news = decided_since_the_head(view, resolver)
-        self._searches_all = self._news is None or any(map(self._is_decided_since, orphans))
-        rows = view.rows
-        if self._searches_all:  # a decision on an earlier version may be of any row
-            self.newcomers = rows.asked()
-        else:
-            changed = list(filter(rows.is_asked, unchanged_rows(view, resolver).others(rows.ids())))
-            head.expect(changed)
-            self.newcomers = [row for row in changed if rows.request(row).digest != head.request(row)]
-        self._by_words: dict[str | None, Mapping[str, list[str]]] = {}
-        """By the inputs that were kept across, and then by the last message of the request."""
-        self._by_question: dict[tuple[str | None, str], Mapping[str | None, list[str]]] = {}
-        """Each of those lists, known by its first row, divided by the whole question."""
+        is_any_new = self._news is None or any(map(self._is_decided_since, orphans))
+        self._newcomers = Newcomers(view, resolver, head, are_all=is_any_new)
 
-    def move_of(self, orphan: Correction) -> Move | None:
+    def moves(self, replaced: Sequence[Edit]) -> list[Move]:
+        if not self._newcomers.rows:
+            return []
+        past = self._view.past
+        acts = [act for orphan in self._orphans for act in _acts_of(self._standing, orphan)]
+        past.read_ahead(filter(None, (act.input_row for act in [*acts, *replaced])))
+        past.read_ahead(filter(None, (act.basis.digest for act in acts if self._is_decided_since(act))))
+        return list(filter(None, [*map(self._move_of, self._orphans), *map(self._return_of, replaced)]))
+
+    def _move_of(self, orphan: Correction) -> Move | None:
         """An overlap may find its question in its own row, where it then meets whatever edit is left."""
         if len(found := self._rows_for(orphan)) != 1:
             return None
         move = _move(self._view, self._standing, orphan, found[0])
         return None if move.row == orphan.row and move.is_outdated else move
 
-    def return_of(self, replaced: Edit) -> Move | None:
+    def _return_of(self, replaced: Edit) -> Move | None:
         """Its own row may only have changed, so it goes to no row that differs from that in any cell."""
         view, renumbering, row = self._view, self._renumbering, replaced.row
         if not (renumbering and (made_on := _input_of(view, renumbering, replaced))):
@@ -133,71 +139,33 @@ class _Search:
     def _rows_for(self, orphan: Correction) -> list[str]:
         """Those that have come to ask its question, or else to hold its input, whatever they ask of it."""
         view, renumbering, row = self._view, self._renumbering, orphan.row
+        acts = _acts_of(self._standing, orphan)
         if not (renumbering and (made_on := _input_of(view, renumbering, orphan))):
-            return self._rows_with_its_question(orphan)
+            return self._newcomers.asking(acts)
         if self._head.entries_of(row) or self._is_decided_since(orphan):
-            if found := renumbering.likeliest(self._rows_with_its_question(orphan), row, made_on):
+            if found := renumbering.likeliest(self._newcomers.asking(acts), row, made_on):
                 return found
             if renumbering.had(row, made_on):
                 return renumbering.new_ids(row)
-        for act in reversed(_acts_of(self._standing, orphan)):
+            is_new = orphan.record.created > self._head.version.created
+            since = self._renumbering_since(orphan.record.base) if is_new else None
+            if since and since.had(row, made_on) and (found := since.new_ids(row)):
+                return found
+        for act in reversed(acts):
             cells = made_on if act is orphan else _input_of(view, renumbering, act)
             if cells and (found := renumbering.ids_on_return(row, cells)):
                 return found
         # One that is in conflict with a change of its text goes where that text goes.
         return renumbering.with_its_cells(row) if renumbering.had_most_words_of(row, made_on) else []
 
+    def _renumbering_since(self, base: str) -> Renumbering | None:
+        """Since the version that a correction was typed on."""
+        if base not in self._since:
+            self._since[base] = renumbering_of(self._view, self._view.past.find(base))
+        return self._since[base]
+
     def _is_decided_since(self, orphan: Correction) -> bool:
         return self._news is None or orphan.row in self._news
-
-    def _rows_with_its_question(self, orphan: Correction) -> list[str]:
-        acts = _acts_of(self._standing, orphan)
-        if not any(map(self._rows_with_its_words, acts)):
-            return []
-        made_on = {self._view.questions.of(act.basis): act for act in acts}
-        # Where the head had the edit in its place, a row that asked the same even then is another row.
-        was_in_place = not self._searches_all or self._asked_in_the_head(orphan.row) in made_on
-        return [
-            row
-            for question, act in made_on.items()
-            for row in self._rows_that_ask(question, act)
-            if not (was_in_place and self._asked_in_the_head(row) == question)
-        ]
-
-    def _rows_that_ask(self, question: str | None, made: Correction) -> list[str]:
-        if not (rows := self._rows_with_its_words(made)):
-            return []
-        if (group := (made.record.inputs.get("kept"), rows[0])) not in self._by_question:
-            self._by_question[group] = by_question = defaultdict(list)
-            for row in rows:
-                request = self._request_of(row, made)
-                by_question[self._view.questions.of(Basis(request.digest), request.values)].append(row)
-        askers = self._by_question[group].get(question, [])
-        return askers if len(askers) <= MOST_COMPARED else []
-
-    def _rows_with_its_words(self, made: Correction) -> list[str]:
-        """This rules out most rows at far less cost than their whole questions."""
-        past = self._view.past
-        if (kept := made.record.inputs.get("kept")) not in self._by_words:
-            self._by_words[kept] = by_words = defaultdict(list)
-            for row in self.newcomers:
-                by_words[_last_words(self._request_of(row, made).values[0])].append(row)
-        digest = made.basis.digest
-        then = past.find_value(digest) or next(
-            (held for held in past.new_bases if held.digest == digest), None
-        )
-        return self._by_words[kept].get(_last_words(then), []) if then else []
-
-    def _request_of(self, row: str, made: Correction) -> Request:
-        rows = self._view.rows
-        return next(rows.earlier_requests(row, made), None) or rows.request(row)
-
-    def _asked_in_the_head(self, row: str) -> str | None:
-        return self._view.questions.of(Basis(self._head.request(row)))
-
-
-def _last_words(request: Value) -> str:
-    return canonical_json(request.plain().get("messages", [])[-1:])
 
 
 def _orphaned(view: StepView, resolver: Resolver, row: str) -> list[Correction]:

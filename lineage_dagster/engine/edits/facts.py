@@ -60,15 +60,15 @@ def read_facts(view: StepView, table: SavedTable, base: PastVersion) -> Saved:
     assert isinstance(rows, EvidenceRows)
 
     def parse(row: str, typed: Value) -> Value:
-        if not rows.can_ask(row):
+        if not rows.can_ask(row_now := rows.id_now(row, base)):
             raise Rejected("its document has left the source" if base.has_answer(row) else "it holds no item")
-        return rows.parse(row, to_text(under_todays_names(typed, base.schema, rows.schema)), None)
+        return rows.parse(row_now, to_text(under_todays_names(typed, base.schema, rows.schema)), None)
 
     saved = table.read(view.table_rows.asks_alike, parse)
     for label, (inputs, typed) in table.new_lines().items():
         try:
             cells = under_todays_names(table.answer_in(typed), base.schema, rows.schema).plain()
-            row = _added(rows, cells, inputs)
+            row = _added(rows, cells, inputs, base)
             saved.edits[row] = rows.parse(row, to_text(Value.json(cells)), None)
             if signature := table.signature_in(typed):
                 saved.signatures[row] = signature
@@ -102,7 +102,7 @@ def as_an_edit(view: StepView, strike: Instruction) -> Instruction:
     return replace(strike, strike=False, edit=to_text(STRUCK))
 
 
-def _added(rows: EvidenceRows, cells: Cells, inputs: Cells) -> str:
+def _added(rows: EvidenceRows, cells: Cells, inputs: Cells, base: PastVersion) -> str:
     """The input cells that were typed or copied into its line say which document is meant."""
     table = rows.source.table
     names = ["path"] if rows.source.holds_documents else list(inputs)
@@ -117,10 +117,15 @@ def _added(rows: EvidenceRows, cells: Cells, inputs: Cells) -> str:
             *wanted.values()
         ]
 
-    documents = list(rows.source.documents.values())
-    return rows.add(cells, list(filter(is_meant, documents)) or documents)
+    documents = rows.source.documents
+    meant = list(filter(is_meant, documents.values()))
+    if source_row:
+        meant = [documents[rows.id_now(document.name, base)] for document in meant]
+    return rows.add(cells, meant or list(documents.values()))
 
 
 def _documents_named(rows: EvidenceRows, name: str) -> list[Document]:
+    """A path comes first, as a file that has been renamed keeps its old one as its id."""
     documents = rows.source.documents.values()
-    return [document for document in documents if name in document.rows or name == document.label]
+    by_path = [document for document in documents if name == document.label]
+    return by_path or [document for document in documents if name in document.rows]

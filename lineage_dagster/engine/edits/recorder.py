@@ -39,7 +39,8 @@ class Recorder:
         note: str = "",
         overlaps: bool = False,
     ) -> None:
-        basis = self.view.rows.basis_of_edit(row, value, basis)
+        inputs = self._inputs(row, basis.digest, base)
+        basis = self.view.rows.basis_of_edit(row, value, basis, base)
         self.values += self.view.past.new_bases
         self._add(
             "overlap" if overlaps else "edit",
@@ -50,7 +51,7 @@ class Recorder:
             value=self.hold(value),
             before=before,
             base=base,
-            inputs=self._inputs(row, basis.digest, base),
+            inputs=inputs,
         )
 
     def carry(self, correction: Correction, words: Value, note: str) -> None:

@@ -65,6 +65,9 @@ class Renumbering:
             return False
         return bool(self._with_its_question(row)) or self._rows.asked_by(now) in self._questions_that_left
 
+    def may_have_changed(self, row: str) -> bool:
+        return row in self._may_have_changed
+
     def had(self, row: str, record: Row) -> bool:
         """Whether that input was this row's in the earlier version."""
         if not self._was_there(row):
@@ -139,8 +142,8 @@ class Renumbering:
         return self._by_question.get(self._rows.asked_by(self._then(row)), [])
 
     @cached_property
-    def _may_have_changed(self) -> list[str]:
-        return list(self._given)
+    def _may_have_changed(self) -> dict[str, None]:
+        return dict.fromkeys(self._given)
 
     @cached_property
     def _by_cells(self) -> Mapping[int, list[str]]:

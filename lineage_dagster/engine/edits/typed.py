@@ -93,7 +93,7 @@ def read_typed(view: StepView, text: str, base: PastVersion | None, row: str, au
         if row and not view.step.has_rows:
             raise UsageError(f"{view.address} has no rows of its own. Leave out --row.")
         if row:
-            return Saved({row: view.rows.parse(row, text, None)})
+            return Saved({row: view.rows.parse(view.rows.id_now(row, base), text, None)})
         saved = changes_in(view, text, base)
         if saved.bad and not (saved.edits or saved.signatures):
             raise Rejected(f"in {'; in '.join(saved.problems)}")

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from lineage_dagster.engine.artifacts.writing import to_text
 from lineage_dagster.engine.explain import line_diff, request_diff
-from lineage_dagster.engine.resolve.evidence.bases import without_newcomer
+from lineage_dagster.engine.resolve.evidence.bases import are_of_other_documents, without_newcomer
 from lineage_dagster.engine.resolve.evidence.rows import STRUCK
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
@@ -58,6 +58,8 @@ def _ground_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:
     """What has changed under a fact, and apart from that, any newcomer that the model has chosen."""
     if then is None or now is None:
         return ""
+    if are_of_other_documents(then, now):
+        return "\n  Another input has taken the id of its row."
     (before, known), (after, newcomer) = without_newcomer(then), without_newcomer(now)
     chosen = line_diff("", newcomer) if newcomer != known else ""
     return request_diff(before, after) + (chosen and f"\n  The model now chooses what is new here:{chosen}")

@@ -99,7 +99,11 @@ class Rows(ABC):
         """The request and the sample that a reroll asks for, where those are not the row's own."""
         return None
 
-    def basis_of_edit(self, row: str, value: Value, basis: Basis) -> Basis:
+    def id_now(self, row: str, version: PastVersion | None) -> str:
+        """The row against which to check what was typed for this one of that version."""
+        return row
+
+    def basis_of_edit(self, row: str, value: Value, basis: Basis, base: str) -> Basis:
         """What an edit rests on, which was made on this basis."""
         return basis
 

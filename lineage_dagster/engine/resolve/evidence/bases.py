@@ -100,6 +100,11 @@ class Bases:
         return "\n".join([*templates, *inputs])
 
 
+def are_of_other_documents(first: StoredRequest, second: StoredRequest) -> bool:
+    abouts = {text_of(part) for basis in (first, second) for part in basis.messages[1:2]}
+    return len(abouts) > 1 and all(about.startswith((_QUOTED, _UNQUOTED)) for about in abouts)
+
+
 def without_newcomer(basis: StoredRequest) -> tuple[StoredRequest, str]:
     """The rest of a basis, and the words of its newcomer."""
     rest = [part for part in basis.messages if part["role"] != "assistant"]

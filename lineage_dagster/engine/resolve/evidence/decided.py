@@ -31,24 +31,27 @@ def _found(
         *((correction, correction.basis.digest) for correction in [*decided.edits[::-1], *decided.overlaps]),
         *((accepted.act, accepted.basis.digest) for accepted in acceptances if not accepted.is_ended),
     ]
-    found = [
-        (act, ground, document)
-        for act, basis in acts
-        if (ground := earlier.bases.ground_in(basis)) and (document := earlier.document_of(row, ground))
-    ]
-    if not found:
+    own, of_other_rows = [], []
+    for act, basis in acts:
+        if (ground := earlier.bases.ground_in(basis)) and (document := earlier.document_of(row, ground)):
+            made_on = None if isinstance(act, Accept) else earlier.past.input_of(act)
+            if not earlier.is_another_row(document, ground, made_on):
+                own.append((act, ground, document))
+            elif not isinstance(act, Accept):  # which lapses, whereas a correction is in conflict
+                of_other_rows.append((act, ground, document))
+    if not (own or of_other_rows):
         return None
     intact = (
         (act, ground, document)
-        for act, ground, document in found
+        for act, ground, document in own
         if is_intact(ground, document, earlier.source)
     )
-    act, ground, document = next(intact, found[0])
+    act, ground, document = next(intact, (own or of_other_rows)[0])
     first = next((act for act in decided.history if isinstance(act, Edit)), None)
     head = earlier.past.head
     is_added = first and not first.before
     is_known = head and row in head.entries
-    return DecidedFact(_cells(earlier.past, row, act), ground, document, not (is_added or is_known))
+    return DecidedFact(_cells(earlier.past, row, act), ground, document, not (is_added or is_known), not own)
 
 
 def _cells(past: Past, row: str, act: Correction | Accept) -> Cells:

@@ -3,11 +3,12 @@
 import itertools
 from functools import cached_property
 
-from lineage_dagster.engine.past import Past
+from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
+from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.store.records import EntryKind
 
 _VERSIONS_SEARCHED = 20
@@ -17,6 +18,7 @@ _NEW = " (new)"
 class EarlierFacts:
     def __init__(self, source: Source, bases: Bases, past: Past) -> None:
         self.source, self.bases, self.past = source, bases, past
+        self._origins_in: dict[PastVersion, dict[str, str]] = {}
         if past.head:
             past.head.expect([""])  # the entries of the step as a whole
 
@@ -28,10 +30,8 @@ class EarlierFacts:
             return {}
         for version in itertools.islice(past.history(), _VERSIONS_SEARCHED):
             entry = version.entry("", EntryKind.PASSAGE)
-            if entry and entry.basis == self.bases.asked.digest:
-                ledger = self.ledger_of_head if version is past.head else ledger_of(past.content, version)
-                if ledger:
-                    return ledger
+            if entry and entry.basis == self.bases.asked.digest and (ledger := self._ledger_of(version)):
+                return ledger
         return self.ledger_of_head
 
     @cached_property
@@ -63,6 +63,19 @@ class EarlierFacts:
             name = name.removesuffix(_NEW)
         return self.source.documents.get(name)
 
+    def name_now(self, name: str, version: PastVersion) -> str:
+        """Today's name of the document that had this one in that version, or the same if it has gone."""
+        if version not in self._origins_in:
+            ledger = self._ledger_of(version)
+            self._origins_in[version] = {facts.document: facts.origin for facts in ledger.values()}
+        return self._by_origin.get(self._origins_in[version].get(name, ""), name)
+
+    def is_another_row(self, document: Document, ground: Ground, made_on: Row | None) -> bool:
+        """Whether a row has only taken the id of the one, with these cells, that a decision was made on."""
+        if document.is_a_file or ground.document == self.origin_of(document):
+            return False
+        return not (made_on and self.source.rows.asks_alike(made_on, self.source.table.record(document.name)))
+
     def as_last_shown(self, row: str) -> DecidedFact | None:
         """A fact that no longer stands, as the last version that had it showed it."""
         for version in self.past.history() if self.past.head else ():
@@ -79,6 +92,9 @@ class EarlierFacts:
             self.document_from(ground.document) if self.source.has_items else self.source.documents.get(row)
         )
         return document.with_unlisted(ground.passages) if document and ground.is_quoted else document
+
+    def _ledger_of(self, version: PastVersion) -> Ledger:
+        return self.ledger_of_head if version is self.past.head else ledger_of(self.past.content, version)
 
     @cached_property
     def _by_origin(self) -> dict[str, str]:

@@ -47,6 +47,8 @@ class DecidedFact(NamedTuple):
     document: Document
     is_new_here: bool = False
     """Whether it is a fact of the model's that the head does not know by this id."""
+    is_of_another_row: bool = False
+    """Whether `document` is a row that has only taken the id of the one that was corrected."""
 
 
 @dataclass

@@ -149,14 +149,19 @@ class EvidenceRows(Rows):
         was_in_force = self.bases.has_todays_prompt(basis.digest) or (
             head and head.entry(row, EntryKind.ACCEPT)
         )
-        return bool(then and was_in_force and then != self._found(row)[1])
+        now = self._found(row)[1]
+        return bool(then and was_in_force and then.document == now.document and then != now)
 
-    def basis_of_edit(self, row: str, value: Value, basis: Basis) -> Basis:
+    def id_now(self, row: str, version: PastVersion | None) -> str:
+        return self._shared.earlier.name_now(row, version) if version else row
+
+    def basis_of_edit(self, row: str, value: Value, basis: Basis, base: str) -> Basis:
         """An edit that quotes another passage rests on that one."""
-        if not self.can_ask(row):
+        row_now = self.id_now(row, self._showing(row, basis.digest, base))
+        if not self.can_ask(row_now):
             return basis
-        document, today = self._found(row)
-        if basis.digest == (now := self.basis(row))[0].digest:
+        document, today = self._found(row_now)
+        if basis.digest == (now := self.basis(row_now))[0].digest:
             self.past.new_bases.update(now)
         if value == STRUCK:
             return basis
@@ -166,7 +171,7 @@ class EvidenceRows(Rows):
         quotation = self.evidence.quotation_in(value.plain())
         if quotation is None:
             is_same = not ground.is_quoted
-            passages = document.passages[self.source_row(row)]
+            passages = document.passages[self.source_row(row_now)]
         else:
             is_same = ground.is_quoted and self._shared.checks.holds(ground.passages[:1], quotation)
             is_same |= ground.is_quoted and quotation == self._quotation_shown(row)
@@ -182,6 +187,8 @@ class EvidenceRows(Rows):
         return Basis(request.digest, reads=basis.reads)
 
     def inputs_behind(self, row: str, basis: str | None, base: str) -> dict[str, Value]:
+        if seen := self._showing(row, basis, base):
+            return {"row": Value.of(seen.table_with(row).input_row(row))}
         if not (row and self.can_ask(row)):
             return {}
         return {
@@ -193,7 +200,11 @@ class EvidenceRows(Rows):
 
         def is_there(row: str) -> bool:
             then = self.bases.ground_in(earlier.request(row))
-            return bool(then and is_intact(then, self._found(row)[0], self.source))
+            document = self.document_of(row)
+            cells = earlier.table.input_record(row) if row in earlier.rows else None
+            if then is None or self._shared.earlier.is_another_row(document, then, cells):
+                return False
+            return is_intact(then, document, self.source)
 
         known = [row for row in earlier.entries if row in earlier.rows or earlier.entry(row, EntryKind.EDIT)]
         added = [row for row in self._standing.edits if row not in earlier.entries and self.is_asked(row)]
@@ -354,12 +365,19 @@ class EvidenceRows(Rows):
         if not (known or self._standing.of(row).edit or row in self._accepted):
             known = earlier.as_last_shown(row)
         if known:
-            return known.document, ground_today(known, fact, self.source)
+            ground = ground_today(known, fact, self.source)
+            origin = earlier.origin_of(known.document) if known.is_of_another_row else ground.document
+            return known.document, ground._replace(document=origin)
         if not self.source.has_items and row in documents:
             return documents[row], Ground(
                 earlier.origin_of(documents[row]), documents[row].passages[row], False
             )
         return None
+
+    def _showing(self, row: str, basis: str | None, base: str) -> PastVersion | None:
+        """The version `base`, if a row's one answer rests on this basis there."""
+        version = self.past.find(base) if row and basis and not self.source.has_items else None
+        return version if version and not version.is_lost and version.request(row) == basis else None
 
     def _quotation_shown(self, row: str) -> str | None:
         head = self.past.head
