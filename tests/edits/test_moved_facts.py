@@ -5,30 +5,9 @@ import json
 
 import pytest
 
-from tests.support.facts import correct, define_facts, fact, facts, sentences_in
+from tests.support.facts import FACTS_OF_ROWS, correct, define_facts, fact, facts, sentences_in
 from tests.support.tickets import as_csv, calls_to_update, redefine, rows_in, with_cells
 
-PROJECT = """
-from pydantic import BaseModel
-
-class Fact(BaseModel):
-    fact: str
-    quote: str
-
-class Facts(BaseModel):
-    facts: list[Fact]
-
-class FactsAndTone(Facts):
-    tone: str
-
-defs = ld.definitions([
-    ld.table_asset("tickets", "tickets.csv"),
-    ld.llm_map_asset(
-        "facts", over="tickets", id_column="id", prompt="Read: {{ row.body }}", evidence="quote", review=True,
-        model=model, SHAPE
-    ),
-])
-"""
 SHAPES = {
     "one answer": "schema=Fact",
     "items": "schema=Facts, explode='facts'",
@@ -56,7 +35,7 @@ def tickets(request, work, server):
 
     server.respond = respond
     give(work, ROOF, DOOR, LIFT)
-    work.define(PROJECT.replace("SHAPE", SHAPES[request.param]))
+    work.define(FACTS_OF_ROWS.replace("KEY", "facts").replace("SHAPE", SHAPES[request.param]))
     work.update()
     roof = fact(work, "roof")
     quote = "It is old." if request.param == "one answer" else roof["quote"]

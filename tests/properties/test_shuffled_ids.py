@@ -8,6 +8,7 @@ import pytest
 
 from lineage_dagster.project.project import Project
 from lineage_dagster.spec.address import Address
+from tests.support.facts import FACTS_OF_ROWS
 from tests.support.tickets import as_csv, define_tickets, redefine, run_steps
 
 IDS = "abcdefg"
@@ -60,3 +61,42 @@ def test_each_answer_stays_with_its_input_through_new_prompts_and_keeps(work, se
             rows = list(project.show(Address("labels")).plain().records())
         assert [row["echo"].rstrip("?") for row in rows] == bodies
         assert {row["body"] for row in rows if row["topic"] == "idea"} == corrected
+
+
+@pytest.mark.parametrize("shape", ["schema=Fact", "schema=Facts, explode='facts'"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 2))))
+def test_decisions_on_facts_stay_with_their_texts(work, server, seed, shape):
+    """Each fact names its own text, and quotes a paragraph that all of them have."""
+    rng, names = random.Random(seed), list(IDS.upper()[:5])
+
+    def run_on(names):
+        rows = [{"id": n, "body": f"No news.\n\n{name}"} for n, name in enumerate(names)]
+        work.write("tickets.csv", as_csv(rows))
+        run_steps(project)
+        return list(project.show(Address("labels")).plain().records())
+
+    def respond(received):
+        fact = {"fact": received.prompt[-1], "quote": "No news."}
+        return {"facts": [fact]} if "explode" in shape else fact
+
+    server.respond = respond
+    work.define(FACTS_OF_ROWS.replace("KEY", "labels").replace("SHAPE", shape))
+    corrected = set()
+    with Project.load() as project:
+        rows = run_on(names)
+        for turn in range(6):
+            row = rng.choice([row for row in rows if row["status"] != "conflict"])
+            if turn % 2:
+                run_steps(project, row=row["id"], accept=True)
+            else:
+                corrected.add(name := row["body"][-1])
+                run_steps(project, row=row["id"], edit=json.dumps({"fact": f"mine {name}"}))
+            rng.shuffle(names)
+            names = names[: 4 if turn == 4 else None]
+            rows = run_on(names)
+            standing = [row for row in rows if row["status"] != "conflict"]
+            assert all(row["fact"][-1] == row["body"][-1] for row in standing)
+            # A row may also show the correction of the text that has left, in conflict with its own.
+            shown = {row["body"][-1] for row in rows if row["fact"].startswith("mine")}
+            assert shown >= corrected.intersection(names)
+            assert all(row["fact"][-1] not in names for row in rows if row["status"] == "conflict")

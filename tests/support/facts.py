@@ -27,6 +27,28 @@ german = ld.llm_map_asset(
 defs = ld.definitions([docs, facts, german])
 """
 
+FACTS_OF_ROWS = """
+from pydantic import BaseModel
+
+class Fact(BaseModel):
+    fact: str
+    quote: str
+
+class Facts(BaseModel):
+    facts: list[Fact]
+
+class FactsAndTone(Facts):
+    tone: str
+
+defs = ld.definitions([
+    ld.table_asset("tickets", "tickets.csv"),
+    ld.llm_map_asset(
+        "KEY", over="tickets", id_column="id", prompt="Read: {{ row.body }}", evidence="quote", review=True,
+        model=model, SHAPE
+    ),
+])
+"""
+
 SURVEY = """\
 # Survey
 
