@@ -96,7 +96,5 @@ def test_decisions_on_facts_stay_with_their_texts(work, server, seed, shape):
             rows = run_on(names)
             standing = [row for row in rows if row["status"] != "conflict"]
             assert all(row["fact"][-1] == row["body"][-1] for row in standing)
-            # A row may also show the correction of the text that has left, in conflict with its own.
-            shown = {row["body"][-1] for row in rows if row["fact"].startswith("mine")}
-            assert shown >= corrected.intersection(names)
-            assert all(row["fact"][-1] not in names for row in rows if row["status"] == "conflict")
+            assert {row["body"][-1] for row in rows if row["fact"].startswith("mine")} >= corrected & {*names}
+            assert len(rows) - len(standing) <= len(corrected.difference(names))  # of a text that has left

@@ -156,7 +156,8 @@ class _Search:
             if cells and (found := renumbering.ids_on_return(row, cells)):
                 return found
         # One that is in conflict with a change of its text goes where that text goes.
-        return renumbering.with_its_cells(row) if renumbering.had_most_words_of(row, made_on) else []
+        is_edited = renumbering.had_most_words_of(row, made_on) and not self._standing.of(row).overlaps
+        return renumbering.with_its_cells(row) if is_edited else []
 
     def _renumbering_since(self, base: str) -> Renumbering | None:
         """Since the version that a correction was typed on."""
