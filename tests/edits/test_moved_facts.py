@@ -114,6 +114,14 @@ def row_of(work, body):
     return next(row["id"] for row in facts(work) if row["body"] == body)
 
 
+def count_shared(work):
+    return sum(row["quote"] == SHARED for row in facts(work))
+
+
+def has_items(work):
+    return "source_id" in facts(work)[0]
+
+
 def roll_back_once(work):
     work.lineage("rollback", "facts", str(work.json("log", "facts")["versions"][1]["number"]))
 
@@ -130,7 +138,7 @@ def test_an_acceptance_does_not_pass_to_a_row_with_the_same_quotation(alike):
     assert {body: words for body, (words, _) in seen(alike).items()} == {
         body: words for body, (words, _) in before.items()
     }
-    assert marks(alike) in ([], [(A, "accepted")])
+    assert marks(alike) == ([(A, "accepted")] if has_items(alike) else [])
     give(alike, A, B, C)
     alike.update()
     assert marks(alike) == [(A, "accepted")]
@@ -150,9 +158,47 @@ def test_a_saved_correction_goes_to_the_text_that_was_seen(alike, is_published):
 def test_a_row_that_takes_the_id_of_a_deleted_one_does_not_get_its_correction(alike):
     correct(alike, row_of(alike, A), fact="mine")
     give(alike, B, C)
-    assert "Another input has taken the id of its row." in alike.lineage("run").stderr
+    said = alike.lineage("run").stderr
     roll_back_once(alike)
-    assert marks(alike) == [(B, "conflict")]
+    if has_items(alike):
+        assert marks(alike) == [] and "left" in said
+    else:
+        assert marks(alike) == [(B, "conflict")] and "Another input has taken the id of its row." in said
+    give(alike, B, C, A)
+    alike.update()
+    assert marks(alike) == [(A, "corrected")] and count_shared(alike) == 3
+
+
+@pytest.mark.parametrize("tickets", ["items"], indirect=True)
+def test_decisions_come_back_with_rows_that_were_renumbered_before_they_left(alike):
+    correct(alike, row_of(alike, A), fact="mine")
+    alike.lineage("accept", "facts", "--row", row_of(alike, B))
+    decided = [(A, "corrected"), (B, "accepted")]
+    for bodies, shown in [([C, A, B], decided), ([C], []), ([C, A, B], decided)]:
+        give(alike, *bodies)
+        alike.update()
+        assert marks(alike) == shown and count_shared(alike) == len(bodies)
+
+
+def test_an_edited_row_keeps_its_decisions_beside_a_new_one_with_its_old_text(alike):
+    correct(alike, row_of(alike, A), fact="mine")
+    alike.lineage("accept", "facts", "--row", row_of(alike, B))
+    longer = [f"{body}\n\nAny news?" for body in (A, B)]
+    give(alike, *longer, C, A, B)
+    alike.update()
+    assert marks(alike) == [(longer[0], "corrected"), (longer[1], "accepted")]
+
+
+def test_a_cell_that_has_stayed_tells_an_edited_row_from_one_with_its_old_text(alike):
+    def give_with_customers(*rows):
+        lines = [{"id": n, "body": body, "customer": name} for n, (body, name) in enumerate(rows, 1)]
+        alike.write("tickets.csv", as_csv(lines))
+        alike.update()
+
+    give_with_customers((A, "north"))
+    correct(alike, row_of(alike, A), fact="mine")
+    give_with_customers((C, "north"), (A, "west"))
+    assert marks(alike) == [(C, "corrected")]
 
 
 def test_a_rollback_leaves_a_correction_with_its_text(alike):

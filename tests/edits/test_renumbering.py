@@ -137,19 +137,12 @@ def test_a_replaced_correction_comes_back_to_its_own_id(taken_over):
     assert seen(taken_over) == ["a mine corrected", "new for new corrected"]
 
 
-@pytest.mark.parametrize("bodies", [["new", "a,north"], ["a,north", "new"], ["a,north"]])
+@pytest.mark.parametrize("bodies", [["new", "a,north"], ["a,north", "new"]])
 def test_a_replaced_correction_comes_back_in_conflict_under_a_new_prompt(taken_over, bodies):
     change_the_prompt(taken_over)
     give(taken_over, *bodies)
     taken_over.update()
-    assert sorted(seen(taken_over)) == ["a mine conflict", "new for new conflict"][: len(bodies)]
-
-
-def test_two_corrections_take_turns_under_one_id(taken_over):
-    for body, shown in [("a,north", "a mine corrected"), ("new", "new for new corrected")] * 2:
-        give(taken_over, body)
-        taken_over.update()
-        assert seen(taken_over) == [shown]
+    assert sorted(seen(taken_over)) == ["a mine conflict", "new for new conflict"]
 
 
 @pytest.mark.parametrize("meanwhile", [["b"], ["b", "c", "d"]], ids=["its id left", "its id was taken"])

@@ -21,11 +21,6 @@ class Move(NamedTuple):
     is_outdated: bool = False
     """Whether that row has its input but asks something else of it, as under a new prompt."""
 
-    @property
-    def is_a_return(self) -> bool:
-        """Whether it is a replaced edit whose input is back under its own id."""
-        return isinstance(self.correction, Edit) and self.row == self.correction.row
-
 
 def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Move]:
     rows, standing = view.rows, resolver.standing
@@ -57,6 +52,8 @@ def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, 
     if len(found := renumbering.with_its_cells(row)) != 1:
         return []
     decided = standing.of(row)
+    if decided.edit and not (renumbering.asks_alike(row) or view.questions.is_stray(decided.edit)):
+        return []  # under `evidence=` it has outlasted a change of its row, of which the other is a copy
     return [
         _move(view, standing, made, found[0])
         for made in (*decided.edits[-1:], *decided.overlaps)
@@ -86,7 +83,7 @@ def _acts_of(standing: Standing, correction: Correction) -> Sequence[Correction]
 
 def _input_of(view: StepView, renumbering: Renumbering, correction: Correction) -> Row | None:
     cells = view.past.input_of(correction)
-    return None if cells is None else renumbering.in_todays_columns(cells)
+    return None if cells is None else renumbering.cells.in_todays_columns(cells)
 
 
 class _Search:
@@ -130,9 +127,8 @@ class _Search:
             return None
         if len(found := renumbering.back_with_its_cells(row, made_on)) != 1:
             return None
-        stayed = renumbering.had_most_words_of if found == [row] else renumbering.has_most_words_of
-        if stayed(row, made_on):
-            return None  # its input was edited and corrected again, and has never left
+        if renumbering.has_most_words_of(row, made_on):
+            return None  # its input is under its own id, where the later correction has the last word
         is_erased = not view.past.find_value(replaced.value)
         return None if is_erased else _move(view, self._standing, replaced, found[0])
 

@@ -11,23 +11,17 @@ from lineage_dagster.store.acts import FOLLOWED_FROM, WENT_TO, Correction, Edit
 from lineage_dagster.store.records import AUTOMATIC, Decision
 from lineage_dagster.store.standing import Standing
 
-_CAME_BACK = "came back to its row"
-
 
 def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
     """All corrections leave their old rows before any arrives, as rows may have swapped ids."""
     recorder = Recorder(view, AUTOMATIC)
     resolver = view.resolver(decisions)
     may_move = view.step.has_rows and not view.layout.has_items  # an item follows its passage
-    found = find_moves(view, resolver, view.past.head) if may_move and view.past.head else []
-    moves = [move for move in found if not move.is_a_return]
+    moves = find_moves(view, resolver, view.past.head) if may_move and view.past.head else []
     emptied = [move.correction.row for move in moves if _leave(recorder, resolver, move)]
     leaving = {move.correction.digest for move in moves}
     for row in emptied:
         _fill_again(recorder, resolver, row, leaving)
-    for move in found:
-        if move.is_a_return and move.row not in emptied:
-            recorder.restore(move.correction, _CAME_BACK)
     standing = Standing([*decisions, *recorder.decisions] if moves else [])
     edits = standing.edits
     for move in moves:
@@ -98,7 +92,7 @@ def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Colle
 
     not_erased = (edit for edit in reversed(decided.replaced) if view.past.find_value(edit.value))
     if edit := next(filter(applies, not_erased), None):
-        recorder.restore(edit, _CAME_BACK)
+        recorder.restore(edit, "came back to its row")
         return
     held_up = [other for other in decided.overlaps if other.came_from and other.digest not in leaving]
     if held_up:

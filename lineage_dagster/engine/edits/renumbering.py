@@ -6,23 +6,17 @@ from functools import cached_property
 
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.view import StepView
+from lineage_dagster.engine.steps.map.own_cells import OwnCells, is_mostly
 from lineage_dagster.engine.steps.map.rows import MapRows
-from lineage_dagster.files.names import column_name
-from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.templates.sandbox import Row
-from lineage_dagster.spec.values.table import cell_text
 
 MOST_COMPARED = 20  # a question that more rows have come to ask tells nothing of which is which
 
 
 class Renumbering:
-    """An input row is known by its own cells: all but its id, and what earlier steps have said of it.
-
-    What the prompt reads is not enough, as many rows may share a category.
-    """
-
     def __init__(self, rows: MapRows, earlier: PastVersion, may_have_changed: Iterable[str]) -> None:
         self._rows, self._earlier, self._given = rows, earlier, may_have_changed
+        self.cells = OwnCells(rows)
 
     def with_its_cells(self, row: str) -> list[str]:
         """The rows that have come to hold all the cells which only this one had, and it has no longer."""
@@ -59,9 +53,9 @@ class Renumbering:
         if row not in self._rows.ids():
             return bool(self.with_its_cells(row) or self._with_its_question(row))
         now = self._now(row)
-        if self.with_its_cells(row) or hash(self._own(now)) in self._cells_that_left:
+        if self.with_its_cells(row) or hash(self.cells.of(now)) in self._cells_that_left:
             return True
-        if self._asks_alike(row) or _is_mostly(self._own(now), self._own(self._then(row))):
+        if self.asks_alike(row) or is_mostly(self.cells.of(now), self.cells.of(self._then(row))):
             return False
         return bool(self._with_its_question(row)) or self._rows.asked_by(now) in self._questions_that_left
 
@@ -73,13 +67,13 @@ class Renumbering:
         if not self._was_there(row):
             return False
         then = self._then(row)
-        return self._own(then) == self._own(record) or self._rows.asks_alike(then, record)
+        return self.cells.of(then) == self.cells.of(record) or self._rows.asks_alike(then, record)
 
     def had_most_words_of(self, row: str, record: Row) -> bool:
         return self._was_there(row) and self._shares_most_words(record, self._then(row))
 
     def has_the_cells_of(self, row: str, record: Row) -> bool:
-        return row in self._rows.ids() and self._own(self._now(row)) == self._own(record)
+        return row in self._rows.ids() and self.cells.of_row(row) == self.cells.of(record)
 
     def has_most_words_of(self, row: str, record: Row) -> bool:
         return row in self._rows.ids() and self._shares_most_words(record, self._now(row))
@@ -91,23 +85,10 @@ class Renumbering:
         if self.has_the_cells_of(old_id, record):
             return [row for row in rows if row == old_id]
         exact = [row for row in rows if self.has_the_cells_of(row, record)]
-        return exact or [row for row in rows if self._may_be(row, old_id, record)]
-
-    def in_todays_columns(self, record: Row) -> Row:
-        """Where as many columns have come as have gone, they are taken to be renamed."""
-        columns = self._rows.input_table.table.columns
-        if list(record) == columns:
-            return record
-        cells = {column_name(name): cell for name, cell in record.items()}
-        names = list(map(column_name, columns))
-        gone = [name for name in cells if name not in names]
-        new = [name for name in names if name not in cells]
-        if len(gone) == len(new):
-            cells |= {name: cells[old_name] for name, old_name in zip(new, gone, strict=True)}
-        return Row(zip(columns, map(cells.get, names), strict=True))
+        return exact or [row for row in rows if self.cells.may_be(row, old_id, record)]
 
     def _holders_of(self, old_id: str, record: Row) -> list[str]:
-        cells = self._own(record)
+        cells = self.cells.of(record)
         holders = self._by_cells.get(hash(cells), []) if any(cells) else []
         # An id with no digit may be the input itself, as a term of a glossary is.
         is_a_number = any(map(str.isdigit, old_id))
@@ -118,26 +99,19 @@ class Renumbering:
         ]
 
     def _is_largely_in_changed_rows(self, record: Row) -> bool:
-        cells = self._own(record)
+        cells = self.cells.of(record)
         found = (cell for cell in cells if hash(cell) in self._cells_of_changed_rows)
         return 2 * sum(map(len, found)) >= sum(map(len, cells))
 
     def _shares_most_words(self, record: Row, other: Row) -> bool:
-        words, others = (set(" ".join(self._own(cells)).split()) for cells in (record, other))
+        words, others = (set(" ".join(self.cells.of(cells)).split()) for cells in (record, other))
         return 2 * len(words & others) > len(words)
 
     def _times_there(self, record: Row) -> int:
-        return self._earlier_cells[hash(self._own(record))]
-
-    def _may_be(self, row: str, old_id: str, record: Row) -> bool:
-        """Most of its text is as it was, and no cell that it lacks has stayed under the old id."""
-        then, now = self._own(record), self._own(self._now(row))
-        under_the_old_id = self._own(self._now(old_id)) if old_id in self._rows.ids() else now
-        cells = zip(then, now, under_the_old_id, strict=True)
-        return _is_mostly(now, then) and not any(old and old == stayed != new for old, new, stayed in cells)
+        return self._earlier_cells[hash(self.cells.of(record))]
 
     def _with_its_question(self, row: str) -> list[str]:
-        if not self._was_there(row) or self._is_in_place(row) or self._asks_alike(row):
+        if not self._was_there(row) or self._is_in_place(row) or self.asks_alike(row):
             return []
         return self._by_question.get(self._rows.asked_by(self._then(row)), [])
 
@@ -149,23 +123,23 @@ class Renumbering:
     def _by_cells(self) -> Mapping[int, list[str]]:
         by_cells = defaultdict(list)
         for row in self._may_have_changed:
-            by_cells[hash(self._own(self._now(row)))].append(row)
+            by_cells[hash(self.cells.of_row(row))].append(row)
         return by_cells
 
     @cached_property
     def _cells_of_changed_rows(self) -> set[int]:
-        return {hash(cell) for row in self._may_have_changed for cell in self._own(self._now(row))}
+        return {hash(cell) for row in self._may_have_changed for cell in self.cells.of_row(row)}
 
     @cached_property
     def _earlier_cells(self) -> Counter[int]:
-        return Counter(hash(self._own(self._then(row))) for row in self._earlier.rows)
+        return Counter(hash(self.cells.of(self._then(row))) for row in self._earlier.rows)
 
     @cached_property
     def _by_question(self) -> Mapping[str | None, list[str]]:
         by_question = defaultdict[str | None, list[str]](list)
         self._earlier.expect(self._may_have_changed)
         for row in self._may_have_changed:
-            is_new = self._rows.is_asked(row) and not self._asks_alike(row)
+            is_new = self._rows.is_asked(row) and not self.asks_alike(row)
             if is_new and (asked := self._rows.asked_by(self._now(row))):
                 by_question[asked].append(row)
         return by_question
@@ -176,17 +150,17 @@ class Renumbering:
 
     @cached_property
     def _cells_that_left(self) -> set[int]:
-        return {hash(self._own(self._then(row))) for row in self._not_in_place}
+        return {hash(self.cells.of(self._then(row))) for row in self._not_in_place}
 
     @cached_property
     def _questions_that_left(self) -> set[str]:
-        changed = (row for row in self._not_in_place if not self._asks_alike(row))
+        changed = (row for row in self._not_in_place if not self.asks_alike(row))
         return {asked for row in changed if (asked := self._rows.asked_by(self._then(row)))}
 
     def _is_in_place(self, row: str) -> bool:
         return self._was_there(row) and self.has_the_cells_of(row, self._then(row))
 
-    def _asks_alike(self, row: str) -> bool:
+    def asks_alike(self, row: str) -> bool:
         is_in_both = self._was_there(row) and row in self._rows.ids()
         return is_in_both and self._rows.asks_alike(self._then(row), self._now(row))
 
@@ -194,31 +168,10 @@ class Renumbering:
         return bool(self._earlier.entries_of(row))
 
     def _then(self, row: str) -> Row:
-        return self.in_todays_columns(self._earlier.table_with(row).input_record(row))
+        return self.cells.in_todays_columns(self._earlier.table_with(row).input_record(row))
 
     def _now(self, row: str) -> Row:
         return self._rows.input_table.record(row)
-
-    def _own(self, record: Row) -> tuple[str, ...]:
-        return tuple(cell_text(record[column]) for column in self._own_columns)
-
-    @cached_property
-    def _own_columns(self) -> list[str]:
-        """An item is told from the others of its list by its outputs, so those are its own."""
-        table = self._rows.input_table
-        others = [table.table.columns[index] for index in table.id_indexes]
-        for step in self._rows.step_run.inputs[ROW].added_by:
-            layout = step.layout
-            has_items = layout.explosion or layout.has_items
-            others += [layout.error, *layout.review] if has_items else layout.added
-        left_out = set(map(column_name, others))
-        return [column for column in table.table.columns if column_name(column) not in left_out]
-
-
-def _is_mostly(now: tuple[str, ...], then: tuple[str, ...]) -> bool:
-    """Whether the cells that are unchanged hold more than half of the text."""
-    unchanged = sum(len(old) for old, new in zip(then, now, strict=True) if old == new)
-    return 2 * unchanged > sum(map(len, then))
 
 
 def renumbering_of(

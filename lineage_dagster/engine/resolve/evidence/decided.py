@@ -7,6 +7,7 @@ from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow, RowAcce
 from lineage_dagster.engine.resolve.evidence.bases import Ground
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact
+from lineage_dagster.engine.resolve.evidence.returns import cells_decided_on
 from lineage_dagster.engine.resolve.evidence.source import Document, Source, likeliest
 from lineage_dagster.spec.steps.evidence import Cells
 from lineage_dagster.store.acts import Accept, Correction, Edit
@@ -34,10 +35,11 @@ def _found(
     own, of_other_rows = [], []
     for act, basis in acts:
         if (ground := earlier.bases.ground_in(basis)) and (document := earlier.document_of(row, ground)):
-            made_on = None if isinstance(act, Accept) else earlier.past.input_of(act)
-            if not earlier.is_another_row(document, ground, made_on):
+            is_in_doubt = earlier.has_another_origin(document, ground)
+            if not is_in_doubt or earlier.reads_as(document, cells_decided_on(earlier.past, row, act)):
                 own.append((act, ground, document))
-            elif not isinstance(act, Accept):  # which lapses, whereas a correction is in conflict
+            # An item has left with its row. A row's one answer lapses, or if corrected is in conflict.
+            elif not (earlier.source.has_items or isinstance(act, Accept)):
                 of_other_rows.append((act, ground, document))
     if not (own or of_other_rows):
         return None
@@ -50,7 +52,7 @@ def _found(
     first = next((act for act in decided.history if isinstance(act, Edit)), None)
     head = earlier.past.head
     is_added = first and not first.before
-    is_known = head and row in head.entries
+    is_known = head and row in head.entries and ground.document == earlier.origin_of(document)
     return DecidedFact(_cells(earlier.past, row, act), ground, document, not (is_added or is_known), not own)
 
 

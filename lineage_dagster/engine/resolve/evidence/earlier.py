@@ -7,6 +7,7 @@ from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
+from lineage_dagster.engine.resolve.evidence.returns import returned_rows
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.store.records import EntryKind
@@ -22,17 +23,19 @@ class EarlierFacts:
         if past.head:
             past.head.expect([""])  # the entries of the step as a whole
 
-    @cached_property
+    @property
     def ledger(self) -> Ledger:
+        return self._asked_as_today[1]
+
+    @cached_property
+    def _asked_as_today(self) -> tuple[PastVersion | None, Ledger]:
         """The last ledger that was asked for as today, so that a prompt which comes back is free."""
         past = self.past
-        if past.head is None:
-            return {}
-        for version in itertools.islice(past.history(), _VERSIONS_SEARCHED):
+        for version in itertools.islice(past.history() if past.head else (), _VERSIONS_SEARCHED):
             entry = version.entry("", EntryKind.PASSAGE)
             if entry and entry.basis == self.bases.asked.digest and (ledger := self._ledger_of(version)):
-                return ledger
-        return self.ledger_of_head
+                return version, ledger
+        return past.head, self.ledger_of_head
 
     @cached_property
     def ledger_of_head(self) -> Ledger:
@@ -41,16 +44,18 @@ class EarlierFacts:
     @cached_property
     def by_document(self) -> dict[str, Facts]:
         """By today's names."""
-        documents = self.source.documents
-        renamed = renamed_documents(self.ledger, documents)
+        documents, (version, ledger) = self.source.documents, self._asked_as_today
+        renamed = renamed_documents(ledger, version, self.source) if version else {}
         given_up = {facts.document for facts in renamed.values()}
-        stayed = {name: facts for name, facts in self.ledger.items() if name in documents}
+        stayed = {name: facts for name, facts in ledger.items() if name in documents}
         return {name: facts for name, facts in stayed.items() if name not in given_up} | renamed
 
     def origin_of(self, document: Document) -> str:
         """The name under which a document was first seen, by which decisions know it."""
         if facts := self.by_document.get(document.name):
             return facts.origin
+        if document.name in self._returned:
+            return self._returned[document.name]
         origin = document.name
         while origin in self._by_origin:
             origin += _NEW
@@ -70,11 +75,12 @@ class EarlierFacts:
             self._origins_in[version] = {facts.document: facts.origin for facts in ledger.values()}
         return self._by_origin.get(self._origins_in[version].get(name, ""), name)
 
-    def is_another_row(self, document: Document, ground: Ground, made_on: Row | None) -> bool:
-        """Whether a row has only taken the id of the one, with these cells, that a decision was made on."""
-        if document.is_a_file or ground.document == self.origin_of(document):
-            return False
-        return not (made_on and self.source.rows.asks_alike(made_on, self.source.table.record(document.name)))
+    def has_another_origin(self, document: Document, ground: Ground) -> bool:
+        """Whether it is a row that may only have taken the id of the one that this ground was in."""
+        return not document.is_a_file and ground.document != self.origin_of(document)
+
+    def reads_as(self, document: Document, cells: Row | None) -> bool:
+        return bool(cells and self.source.rows.asks_alike(cells, self.source.table.record(document.name)))
 
     def as_last_shown(self, row: str) -> DecidedFact | None:
         """A fact that no longer stands, as the last version that had it showed it."""
@@ -83,7 +89,9 @@ class EarlierFacts:
                 document = self.document_of(row, ground)
                 answer = version.answer(row)
                 cells = answer.plain() if answer else {}
-                return DecidedFact(cells, ground, document) if document else None
+                if document is None or (self.source.has_items and self.has_another_origin(document, ground)):
+                    return None
+                return DecidedFact(cells, ground, document)
         return None
 
     def document_of(self, row: str, ground: Ground) -> Document | None:
@@ -98,4 +106,14 @@ class EarlierFacts:
 
     @cached_property
     def _by_origin(self) -> dict[str, str]:
-        return {facts.origin: name for name, facts in self.by_document.items()}
+        known = {facts.origin: name for name, facts in self.by_document.items()}
+        return known | {origin: name for name, origin in self._returned.items()}
+
+    @cached_property
+    def _returned(self) -> dict[str, str]:
+        """The origins of the rows that people had decided on, and that are back."""
+        new = [document for name, document in self.source.documents.items() if name not in self.by_document]
+        if self.source.holds_documents or not (new and self.past.head):
+            return {}
+        present = {facts.origin for facts in self.by_document.values()}
+        return returned_rows(new, present, self.source, self.bases, self.past)

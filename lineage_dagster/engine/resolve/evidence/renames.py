@@ -1,16 +1,17 @@
 """Which documents have another name than in a ledger. The name that one gave up may be another's by now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 
+from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.evidence.ledger import Facts, Ledger, key_of, row_keys
-from lineage_dagster.engine.resolve.evidence.source import Document
+from lineage_dagster.engine.resolve.evidence.source import Document, Source
 
 _LEAST_SHARED = 0.8
 
 
-def renamed_documents(ledger: Ledger, documents: Mapping[str, Document]) -> Ledger:
+def renamed_documents(ledger: Ledger, version: PastVersion, source: Source) -> Ledger:
     """By its new name, the facts of each document that has most of its passages under that name alone."""
+    documents = source.documents
     replaced = [
         name for name, facts in ledger.items() if name in documents and _is_another(documents[name], facts)
     ]
@@ -26,6 +27,7 @@ def renamed_documents(ledger: Ledger, documents: Mapping[str, Document]) -> Ledg
         keys = _keys_of(documents[name])
         shared = Counter(old_name for key in keys for old_name in held_by.get(key, ()))
         alike = [old_name for old_name, count in shared.items() if _is_most(count, keys, ledger[old_name])]
+        alike = [old_name for old_name in alike if _may_be(source, name, ledger[old_name], version)]
         if len(alike) == 1:
             new_names[alike[0]].append(name)
     found = {names[0]: ledger[old_name] for old_name, names in new_names.items() if len(names) == 1}
@@ -36,9 +38,24 @@ def renamed_documents(ledger: Ledger, documents: Mapping[str, Document]) -> Ledg
     }
 
 
+def _may_be(source: Source, name: str, facts: Facts, version: PastVersion) -> bool:
+    """A row has other cells too, which tell it from one that only has its text."""
+    shown = (fact.id for fact in facts.facts if not version.is_lost and fact.id in version.rows)
+    if source.holds_documents or (row := next(shown, None)) is None:
+        return True
+    record = source.own_cells.in_todays_columns(version.table.input_record(row))
+    return source.own_cells.may_be(name, facts.document, record)
+
+
 def _is_a_later_draft(document: Document | None, facts: Facts) -> bool:
-    """A file that is rewritten beside a copy of its last draft stays the one that people decided on."""
-    return bool(document and document.is_a_file and _keys_of(document).intersection(facts.seen))
+    """What is rewritten beside a copy of its last draft stays what people decided on.
+
+    Rows often share a paragraph, so a row has to keep most of its passages, and a file only one.
+    """
+    if document is None:
+        return False
+    kept = len(facts.seen.keys() & map(key_of, document.row_of))
+    return kept > (0 if document.is_a_file else (len(facts.seen) - len(row_keys(document))) / 2)
 
 
 def _is_another(document: Document, facts: Facts) -> bool:

@@ -200,11 +200,11 @@ class EvidenceRows(Rows):
 
         def is_there(row: str) -> bool:
             then = self.bases.ground_in(earlier.request(row))
-            document = self.document_of(row)
-            cells = earlier.table.input_record(row) if row in earlier.rows else None
-            if then is None or self._shared.earlier.is_another_row(document, then, cells):
+            document, facts = self.document_of(row), self._shared.earlier
+            if not (then and is_intact(then, document, self.source)):
                 return False
-            return is_intact(then, document, self.source)
+            cells = earlier.table.input_record(row) if row in earlier.rows else None
+            return not facts.has_another_origin(document, then) or facts.reads_as(document, cells)
 
         known = [row for row in earlier.entries if row in earlier.rows or earlier.entry(row, EntryKind.EDIT)]
         added = [row for row in self._standing.edits if row not in earlier.entries and self.is_asked(row)]

@@ -13,6 +13,7 @@ from rapidfuzz import fuzz, process
 from lineage_dagster.engine.resolve.evidence.listed_rows import WHERE_IN_A_DOCUMENT, ListColumn, ListedRow
 from lineage_dagster.engine.resolve.evidence.pages import ChunkInReading, Pages, Reading
 from lineage_dagster.engine.resolve.evidence.searched import SearchedTable, searched_tables
+from lineage_dagster.engine.steps.map.own_cells import OwnCells
 from lineage_dagster.engine.steps.map.rows import MapRows
 from lineage_dagster.engine.tables.keyed_table import KeyedTable
 from lineage_dagster.files.names import column_name
@@ -74,6 +75,7 @@ class Source:
         layout = rows.step_run.step.layout
         assert layout.evidence
         self.rows, self.evidence, self.has_items = rows, layout.evidence, layout.has_items
+        self.own_cells = OwnCells(rows)
 
     @property
     def table(self) -> KeyedTable:

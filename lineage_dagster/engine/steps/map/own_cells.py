@@ -1,0 +1,61 @@
+"""An input row is known by its own cells: all but its id, and what earlier steps have said of it.
+
+What the prompt reads is not enough, as many rows may share a category.
+"""
+
+from functools import cached_property
+
+from lineage_dagster.engine.steps.map.rows import MapRows
+from lineage_dagster.files.names import column_name
+from lineage_dagster.spec.steps.map import ROW
+from lineage_dagster.spec.templates.sandbox import Row
+from lineage_dagster.spec.values.table import cell_text
+
+
+class OwnCells:
+    def __init__(self, rows: MapRows) -> None:
+        self._rows = rows
+
+    def of(self, record: Row) -> tuple[str, ...]:
+        return tuple(cell_text(record[column]) for column in self._own_columns)
+
+    def of_row(self, row: str) -> tuple[str, ...]:
+        return self.of(self._rows.input_table.record(row))
+
+    def may_be(self, row: str, old_id: str, record: Row) -> bool:
+        """Whether it has most of that input's text, and no cell that it lacks has stayed under the old id."""
+        then, now = self.of(record), self.of_row(row)
+        under_the_old_id = self.of_row(old_id) if old_id in self._rows.ids() else now
+        cells = zip(then, now, under_the_old_id, strict=True)
+        return is_mostly(now, then) and not any(old and old == stayed != new for old, new, stayed in cells)
+
+    def in_todays_columns(self, record: Row) -> Row:
+        """Where as many columns have come as have gone, they are taken to be renamed."""
+        columns = self._rows.input_table.table.columns
+        if list(record) == columns:
+            return record
+        cells = {column_name(name): cell for name, cell in record.items()}
+        names = list(map(column_name, columns))
+        gone = [name for name in cells if name not in names]
+        new = [name for name in names if name not in cells]
+        if len(gone) == len(new):
+            cells |= {name: cells[old_name] for name, old_name in zip(new, gone, strict=True)}
+        return Row(zip(columns, map(cells.get, names), strict=True))
+
+    @cached_property
+    def _own_columns(self) -> list[str]:
+        """An item is told from the others of its list by its outputs, so those are its own."""
+        table = self._rows.input_table
+        others = [table.table.columns[index] for index in table.id_indexes]
+        for step in self._rows.step_run.inputs[ROW].added_by:
+            layout = step.layout
+            has_items = layout.explosion or layout.has_items
+            others += [layout.error, *layout.review] if has_items else layout.added
+        left_out = set(map(column_name, others))
+        return [column for column in table.table.columns if column_name(column) not in left_out]
+
+
+def is_mostly(now: tuple[str, ...], then: tuple[str, ...]) -> bool:
+    """Whether the cells that are unchanged hold more than half of the text."""
+    unchanged = sum(len(old) for old, new in zip(then, now, strict=True) if old == new)
+    return 2 * unchanged > sum(map(len, then))
