@@ -189,6 +189,17 @@ def test_an_edited_row_keeps_its_decisions_beside_a_new_one_with_its_old_text(al
     assert marks(alike) == [(longer[0], "corrected"), (longer[1], "accepted")]
 
 
+@pytest.mark.parametrize("tickets", ["items"], indirect=True)
+def test_decisions_follow_a_long_text_that_is_edited_as_its_id_changes(tickets):
+    long = "\n\n".join(f"Room {number} is cold." for number in range(9))
+    give(tickets, long)
+    tickets.update()
+    correct(tickets, row_of(tickets, long), fact="mine too")
+    give(tickets, DOOR, edited := f"{long}\n\n{LIFT}")
+    tickets.update()
+    assert (edited, "corrected") in marks(tickets)
+
+
 def test_a_cell_that_has_stayed_tells_an_edited_row_from_one_with_its_old_text(alike):
     def give_with_customers(*rows):
         lines = [{"id": n, "body": body, "customer": name} for n, (body, name) in enumerate(rows, 1)]

@@ -45,8 +45,8 @@ def check_of(view: StepView, resolver: Resolver, row: str) -> Check | None:
 def saw_todays_input(view: StepView, edit: Edit) -> bool:
     if isinstance(view.rows, EvidenceRows):
         return _has_its_passage(view.rows, edit.row, edit.basis)
-    seen, rows = view.past.input_of(edit), view.table_rows
-    return seen is None or rows.asks_alike(seen, rows.input_table.record(edit.row))
+    seen = view.past.input_of(edit)
+    return seen is None or view.table_rows.reads_as(edit.row, seen)
 
 
 def _corrected(view: StepView, resolver: Resolver, edit: Edit) -> Check | None:

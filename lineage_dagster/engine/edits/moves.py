@@ -86,8 +86,7 @@ def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Colle
         """Whether the row has its input, even if the prompt has changed."""
         if not view.rows.is_asked(row):
             return False
-        made_on, rows = view.past.input_of(correction), view.table_rows
-        has_its_input = made_on is not None and rows.asks_alike(made_on, rows.input_table.record(row))
+        has_its_input = view.table_rows.reads_as(row, view.past.input_of(correction))
         return has_its_input or not view.questions.is_stray(correction)
 
     not_erased = (edit for edit in reversed(decided.replaced) if view.past.find_value(edit.value))

@@ -95,7 +95,7 @@ class Renumbering:
         return [
             row
             for row in filter(self._rows.can_ask, holders)
-            if is_a_number or row == old_id or self._rows.asks_alike(record, self._now(row))
+            if is_a_number or row == old_id or self._rows.reads_as(row, record)
         ]
 
     def _is_largely_in_changed_rows(self, record: Row) -> bool:

@@ -29,6 +29,10 @@ class TableRows(Rows):
     def input_table(self) -> KeyedTable:
         """A row for each of the result's."""
 
+    def reads_as(self, row: str, cells: Row | None) -> bool:
+        """Whether the row asks what one with these cells would ask today."""
+        return cells is not None and self.asks_alike(cells, self.input_table.record(row))
+
     @abstractmethod
     def asks_alike(self, first: Row, second: Row) -> bool:
         """Whether two input rows differ only in what the prompt does not read."""

@@ -32,11 +32,12 @@ def _found(
         *((correction, correction.basis.digest) for correction in [*decided.edits[::-1], *decided.overlaps]),
         *((accepted.act, accepted.basis.digest) for accepted in acceptances if not accepted.is_ended),
     ]
+    rows = earlier.source.rows
     own, of_other_rows = [], []
     for act, basis in acts:
         if (ground := earlier.bases.ground_in(basis)) and (document := earlier.document_of(row, ground)):
             is_in_doubt = earlier.has_another_origin(document, ground)
-            if not is_in_doubt or earlier.reads_as(document, cells_decided_on(earlier.past, row, act)):
+            if not is_in_doubt or rows.reads_as(document.name, cells_decided_on(earlier.past, row, act)):
                 own.append((act, ground, document))
             # An item has left with its row. A row's one answer lapses, or if corrected is in conflict.
             elif not (earlier.source.has_items or isinstance(act, Accept)):

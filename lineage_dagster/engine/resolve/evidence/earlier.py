@@ -9,7 +9,6 @@ from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, L
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
 from lineage_dagster.engine.resolve.evidence.returns import returned_rows
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
-from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.store.records import EntryKind
 
 _VERSIONS_SEARCHED = 20
@@ -78,9 +77,6 @@ class EarlierFacts:
     def has_another_origin(self, document: Document, ground: Ground) -> bool:
         """Whether it is a row that may only have taken the id of the one that this ground was in."""
         return not document.is_a_file and ground.document != self.origin_of(document)
-
-    def reads_as(self, document: Document, cells: Row | None) -> bool:
-        return bool(cells and self.source.rows.asks_alike(cells, self.source.table.record(document.name)))
 
     def as_last_shown(self, row: str) -> DecidedFact | None:
         """A fact that no longer stands, as the last version that had it showed it."""

@@ -44,7 +44,7 @@ def _may_be(source: Source, name: str, facts: Facts, version: PastVersion) -> bo
     if source.holds_documents or (row := next(shown, None)) is None:
         return True
     record = source.own_cells.in_todays_columns(version.table.input_record(row))
-    return source.own_cells.may_be(name, facts.document, record)
+    return not source.own_cells.lacks_a_cell_that_stayed(name, facts.document, record)
 
 
 def _is_a_later_draft(document: Document | None, facts: Facts) -> bool:

@@ -200,11 +200,12 @@ class EvidenceRows(Rows):
 
         def is_there(row: str) -> bool:
             then = self.bases.ground_in(earlier.request(row))
-            document, facts = self.document_of(row), self._shared.earlier
+            document = self.document_of(row)
             if not (then and is_intact(then, document, self.source)):
                 return False
             cells = earlier.table.input_record(row) if row in earlier.rows else None
-            return not facts.has_another_origin(document, then) or facts.reads_as(document, cells)
+            is_in_doubt = self._shared.earlier.has_another_origin(document, then)
+            return not is_in_doubt or self.source.rows.reads_as(document.name, cells)
 
         known = [row for row in earlier.entries if row in earlier.rows or earlier.entry(row, EntryKind.EDIT)]
         added = [row for row in self._standing.edits if row not in earlier.entries and self.is_asked(row)]

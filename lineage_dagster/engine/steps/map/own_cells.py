@@ -23,11 +23,16 @@ class OwnCells:
         return self.of(self._rows.input_table.record(row))
 
     def may_be(self, row: str, old_id: str, record: Row) -> bool:
-        """Whether it has most of that input's text, and no cell that it lacks has stayed under the old id."""
-        then, now = self.of(record), self.of_row(row)
-        under_the_old_id = self.of_row(old_id) if old_id in self._rows.ids() else now
-        cells = zip(then, now, under_the_old_id, strict=True)
-        return is_mostly(now, then) and not any(old and old == stayed != new for old, new, stayed in cells)
+        """Whether it may be the input that was under `old_id` with these cells."""
+        has_most_of_its_text = is_mostly(self.of_row(row), self.of(record))
+        return has_most_of_its_text and not self.lacks_a_cell_that_stayed(row, old_id, record)
+
+    def lacks_a_cell_that_stayed(self, row: str, old_id: str, record: Row) -> bool:
+        """Whether it differs from that input in a cell that is still under the old id."""
+        if old_id not in self._rows.ids():
+            return False
+        cells = zip(self.of(record), self.of_row(row), self.of_row(old_id), strict=True)
+        return any(old and old == stayed != new for old, new, stayed in cells)
 
     def in_todays_columns(self, record: Row) -> Row:
         """Where as many columns have come as have gone, they are taken to be renamed."""

@@ -25,7 +25,7 @@ def run(world):
     world.calls.clear()
     world.lineage("run")
     assert len(world.calls) == planned.certain.calls + sum(planned.in_batches.values()) or planned.in_batches
-    assert len(world.calls) <= len(world.oracle.new_passages())
+    assert len(world.calls) <= len(world.oracle.new_passages() | world.oracle.passages_that_lost_a_twin())
     views.published_table(world, world.calls)
     for view in (views.children_and_reviewed_rows, views.plan, views.review_page):
         view(world)
@@ -216,7 +216,9 @@ def resolve(world):
     places = set(oracle.holding(decision.passage.document, decision.quote))
     if oracle.status_of(name) == "conflict" and len(places) == 1:
         world.lineage("resolve", "facts", "--row", name, "--keep")
-        oracle.decisions[name] = decision._replace(passage=places.pop())
+        oracle.decisions[name] = decision._replace(
+            passage=places.pop(), kept_from=(*decision.kept_from, decision.passage)
+        )
     else:
         world.lineage("resolve", "facts", "--row", name, "--drop")
         del oracle.decisions[name]

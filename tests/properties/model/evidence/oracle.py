@@ -25,6 +25,8 @@ class Decision(NamedTuple):
     passage: Passage
     fact: str
     quote: str
+    kept_from: tuple[Passage, ...] = ()
+    """The passages that it rested on before it was kept. It holds for those too, if they return."""
 
 
 class Fact(NamedTuple):
@@ -65,7 +67,7 @@ class Oracle:
         decision = self.decisions[name]
         if not self.documents[decision.passage.document].is_there:
             return None
-        if decision.passage not in self.passages():
+        if {decision.passage, *decision.kept_from}.isdisjoint(self.passages()):
             return "conflict"
         return {"struck": None, "added": "corrected"}.get(decision.kind, decision.kind)
 
@@ -75,6 +77,19 @@ class Oracle:
             name: fact
             for name, fact in self.facts.items()
             if fact.passage in standing and name not in self.decisions
+        }
+
+    def passages_that_lost_a_twin(self):
+        """A fact whose words were in several passages is asked anew when one of those goes."""
+        passages = set(self.passages())
+        return {
+            passage
+            for fact in self.facts.values()
+            for passage in self.holding(fact.passage.document, fact.quote)
+            if any(
+                gone.document == passage.document and fact.quote in gone.words
+                for gone in self.seen - passages
+            )
         }
 
     def new_passages(self):
