@@ -180,6 +180,16 @@ def test_decisions_come_back_with_rows_that_were_renumbered_before_they_left(ali
         assert marks(alike) == shown and count_shared(alike) == len(bodies)
 
 
+def test_a_correction_comes_back_with_its_row_although_a_column_has_come(alike):
+    correct(alike, row_of(alike, A), fact="mine")
+    alike.write("tickets.csv", as_csv([{"id": 9, "body": DOOR}]))
+    alike.update()
+    lines = [{"id": n, "body": body, "week": 7} for n, body in enumerate([B, C, A], 1)]
+    alike.write("tickets.csv", as_csv(lines))
+    alike.update()
+    assert marks(alike) == [(A, "corrected")] and count_shared(alike) == 3
+
+
 def test_an_edited_row_keeps_its_decisions_beside_a_new_one_with_its_old_text(alike):
     correct(alike, row_of(alike, A), fact="mine")
     alike.lineage("accept", "facts", "--row", row_of(alike, B))

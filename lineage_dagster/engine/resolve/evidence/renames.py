@@ -43,7 +43,7 @@ def _may_be(source: Source, name: str, facts: Facts, version: PastVersion) -> bo
     shown = (fact.id for fact in facts.facts if not version.is_lost and fact.id in version.rows)
     if source.holds_documents or (row := next(shown, None)) is None:
         return True
-    record = source.own_cells.in_todays_columns(version.table.input_record(row))
+    record = source.as_an_input(version.table.input_record(row))
     return not source.own_cells.lacks_a_cell_that_stayed(name, facts.document, record)
 
 

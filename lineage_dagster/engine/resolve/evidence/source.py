@@ -22,6 +22,7 @@ from lineage_dagster.spec.evidence.quotations import find_quotation
 from lineage_dagster.spec.hashing import digest, short
 from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.templates.columns_read import fields_read
+from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.values.image import is_image
 from lineage_dagster.spec.values.table import cell_text
 
@@ -107,6 +108,11 @@ class Source:
         for row in self.table.positions:
             by_name[self.name_of(row)].append(row)
         return {name: Document(self, name, rows) for name, rows in by_name.items()}
+
+    def as_an_input(self, shown: Row) -> Row:
+        """The input cells that a fact was shown with, in today's columns. An item's last is its row's id."""
+        has_source_id = self.has_items and not self.holds_documents
+        return self.own_cells.in_todays_columns(Row(list(shown.items())[:-1]) if has_source_id else shown)
 
     def name_of(self, row: str) -> str:
         """The document that a row belongs to."""
