@@ -190,6 +190,16 @@ def test_a_correction_comes_back_with_its_row_although_a_column_has_come(alike):
     assert marks(alike) == [(A, "corrected")] and count_shared(alike) == 3
 
 
+@pytest.mark.parametrize("tickets", ["items"], indirect=True)
+def test_a_reviewed_fact_names_its_row_by_todays_id(alike):
+    redefine(alike, "ld.definitions([", "ld.definitions([ld.reviewed_asset('shipped', of='facts'),")
+    correct(alike, row_of(alike, A), fact="mine")
+    alike.lineage("accept", "facts", "--row", row_of(alike, B))
+    give(alike, C, A, B)
+    alike.update()
+    assert {row["body"]: row["source_id"] for row in facts(alike, "shipped")} == {A: "2", B: "3"}
+
+
 def test_an_edited_row_keeps_its_decisions_beside_a_new_one_with_its_old_text(alike):
     correct(alike, row_of(alike, A), fact="mine")
     alike.lineage("accept", "facts", "--row", row_of(alike, B))

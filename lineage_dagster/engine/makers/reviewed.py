@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lineage_dagster.engine.changes import Change, FileChanged
 from lineage_dagster.engine.makers.base import Maker
 from lineage_dagster.engine.outcome import StepResult
-from lineage_dagster.engine.resolve.evidence.rows import STRUCK
+from lineage_dagster.engine.resolve.evidence.rows import STRUCK, EvidenceRows
 from lineage_dagster.engine.resolve.items import CorrectedList
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
@@ -81,6 +81,8 @@ class ReviewedMaker(Maker[ReviewedStep]):
         for row, seen, answer, review, is_current in reviewed:
             cells = dict(zip(id_columns, id_cells(row, len(id_columns)), strict=False))
             cells |= next(seen.records()) if seen else {}
+            if is_current and isinstance(view.rows, EvidenceRows):
+                cells |= view.rows.source_ids(row)
             lines.append(
                 [*map(cells.get, inputs), *layout.cells_of(answer), review.mark, review.person, is_current]
             )

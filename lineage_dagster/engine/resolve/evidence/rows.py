@@ -231,6 +231,15 @@ class EvidenceRows(Rows):
         rows = (document.row_of[passage] for passage in ground.passages if passage in document.row_of)
         return next(rows, document.rows[0])
 
+    def source_ids(self, row: str) -> Cells:
+        """The cells by which an item names that row, whose id may have changed since it was reviewed."""
+        if self.source_column is None:
+            return {}
+        table = self.source.table
+        cells = table.row(self.source_row(row))
+        names = [*(table.table.columns[index] for index in table.id_indexes[:-1]), self.source_column]
+        return {name: cells[index] for name, index in zip(names, table.id_indexes, strict=True)}
+
     def document_of(self, row: str) -> Document:
         return self._found(row)[0]
 
