@@ -22,8 +22,9 @@ class Renumbering:
         """The rows that have come to hold all the cells which only this one had, and it has no longer."""
         if not self._was_there(row) or self._is_in_place(row):
             return []
-        holders = self._holders_of(row, self._then(row))
-        return holders if holders and self._times_there(self._then(row)) == 1 else []
+        then = self._then(row)
+        holders = self._holders_of(row, then)
+        return holders if holders and self._times_there(then) == 1 else []
 
     def new_ids(self, row: str) -> list[str]:
         """The same, or else those that have come to ask what it would, and may be it."""
@@ -61,6 +62,10 @@ class Renumbering:
 
     def may_have_changed(self, row: str) -> bool:
         return row in self._may_have_changed
+
+    def asks_alike(self, row: str) -> bool:
+        is_in_both = self._was_there(row) and row in self._rows.ids()
+        return is_in_both and self._rows.reads_as(row, self._then(row))
 
     def had(self, row: str, record: Row) -> bool:
         """Whether that input was this row's in the earlier version."""
@@ -159,10 +164,6 @@ class Renumbering:
 
     def _is_in_place(self, row: str) -> bool:
         return self._was_there(row) and self.has_the_cells_of(row, self._then(row))
-
-    def asks_alike(self, row: str) -> bool:
-        is_in_both = self._was_there(row) and row in self._rows.ids()
-        return is_in_both and self._rows.asks_alike(self._then(row), self._now(row))
 
     def _was_there(self, row: str) -> bool:
         return bool(self._earlier.entries_of(row))

@@ -32,13 +32,16 @@ class EarlierFacts:
         past = self.past
         for version in itertools.islice(past.history() if past.head else (), _VERSIONS_SEARCHED):
             entry = version.entry("", EntryKind.PASSAGE)
-            if entry and entry.basis == self.bases.asked.digest and (ledger := self._ledger_of(version)):
+            if entry and entry.basis == self.bases.asked.digest and (ledger := self.ledger_in(version)):
                 return version, ledger
         return past.head, self.ledger_of_head
 
     @cached_property
     def ledger_of_head(self) -> Ledger:
         return ledger_of(self.past.content, self.past.head)
+
+    def ledger_in(self, version: PastVersion) -> Ledger:
+        return self.ledger_of_head if version is self.past.head else ledger_of(self.past.content, version)
 
     @cached_property
     def by_document(self) -> dict[str, Facts]:
@@ -70,7 +73,7 @@ class EarlierFacts:
     def name_now(self, name: str, version: PastVersion) -> str:
         """Today's name of the document that had this one in that version, or the same if it has gone."""
         if version not in self._origins_in:
-            ledger = self._ledger_of(version)
+            ledger = self.ledger_in(version)
             self._origins_in[version] = {facts.document: facts.origin for facts in ledger.values()}
         return self._by_origin.get(self._origins_in[version].get(name, ""), name)
 
@@ -96,9 +99,6 @@ class EarlierFacts:
             self.document_from(ground.document) if self.source.has_items else self.source.documents.get(row)
         )
         return document.with_unlisted(ground.passages) if document and ground.is_quoted else document
-
-    def _ledger_of(self, version: PastVersion) -> Ledger:
-        return self.ledger_of_head if version is self.past.head else ledger_of(self.past.content, version)
 
     @cached_property
     def _by_origin(self) -> dict[str, str]:

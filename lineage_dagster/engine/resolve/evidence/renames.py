@@ -27,7 +27,9 @@ def renamed_documents(ledger: Ledger, version: PastVersion, source: Source) -> L
         keys = _keys_of(documents[name])
         shared = Counter(old_name for key in keys for old_name in held_by.get(key, ()))
         alike = [old_name for old_name, count in shared.items() if _is_most(count, keys, ledger[old_name])]
-        alike = [old_name for old_name in alike if _may_be(source, name, ledger[old_name], version)]
+        alike = [
+            old_name for old_name in alike if _agrees_in_its_cells(source, name, ledger[old_name], version)
+        ]
         if len(alike) == 1:
             new_names[alike[0]].append(name)
     found = {names[0]: ledger[old_name] for old_name, names in new_names.items() if len(names) == 1}
@@ -38,7 +40,7 @@ def renamed_documents(ledger: Ledger, version: PastVersion, source: Source) -> L
     }
 
 
-def _may_be(source: Source, name: str, facts: Facts, version: PastVersion) -> bool:
+def _agrees_in_its_cells(source: Source, name: str, facts: Facts, version: PastVersion) -> bool:
     """A row has other cells too, which tell it from one that only has its text."""
     shown = (fact.id for fact in facts.facts if not version.is_lost and fact.id in version.rows)
     if source.holds_documents or (row := next(shown, None)) is None:

@@ -13,7 +13,7 @@ from lineage_dagster.engine.resolve.evidence.decided import decided_facts, groun
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.facts import ModelFacts
 from lineage_dagster.engine.resolve.evidence.ids import new_id
-from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact, Ledger, ledger_of
+from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact, Ledger
 from lineage_dagster.engine.resolve.evidence.source import Document, Place, Source
 from lineage_dagster.engine.results import Answered, Failed, Missing, Trail, Unquoted
 from lineage_dagster.engine.steps.map.rows import MapRows
@@ -251,7 +251,7 @@ class EvidenceRows(Rows):
         """Those of the documents of these rows of the version, or with None of all."""
         if rows is not None and self.source.has_items:
             return list(dict.fromkeys(self.origin_of(row) for row in rows if self.can_ask(row)))
-        ledger = ledger_of(self.past.content, version)
+        ledger = self._shared.earlier.ledger_in(version)
         return [facts.origin for name, facts in ledger.items() if rows is None or name in rows]
 
     def as_decided(self, row: str) -> Cells:
