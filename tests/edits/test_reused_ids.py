@@ -1,138 +1,130 @@
-"""A correction follows its input to a row that people have decided on, and goes back."""
+"""Under `evidence=`, a decision on a paragraph that rows share does not pass to a row that takes its id."""
+
+import itertools
+import json
 
 import pytest
 
-from tests.support.days import LATEST, OLD, RECENT, define_days, labels_of, mark, write_day
-from tests.support.tickets import as_csv, calls_to_update, correct, define_tickets, labels, redefine
+from tests.support.facts import FACTS_OF_ROWS, correct, facts
+from tests.support.tickets import as_csv
+
+SHARED = "No news this week."
+ROOF, DOOR, LIFT, BELL = "The roof leaks.", "A door jams often.", "Our lift is slow.", "Nobody hears a bell."
+OTHER = (9, BELL, "east")
 
 
-def give(work, **bodies):
-    work.write("tickets.csv", as_csv([{"id": row, "body": body} for row, body in bodies.items()]))
+@pytest.fixture(params=["schema=Fact", "schema=Facts, explode='facts'"])
+def tickets(request, work, server):
+    numbers = itertools.count()
 
+    def respond(_):
+        fact = {"fact": f"wording {next(numbers)}", "quote": SHARED}
+        return {"facts": [fact]} if "explode" in request.param else fact
 
-def seen(work):
-    return {row: (cells["echo"], cells["status"], cells["reviewer"]) for row, cells in labels(work).items()}
-
-
-@pytest.fixture
-def table(work, server):
-    define_tickets(work, server, [{"id": "a", "body": "x"}, {"id": "b", "body": "y"}], "review=True")
-    work.update()
-    correct(work, "a", echo="mine", reviewer="bob")
-    work.update()
+    server.respond = respond
+    work.define(FACTS_OF_ROWS.replace("KEY", "facts").replace("SHAPE", request.param))
     return work
 
 
-@pytest.mark.parametrize("meanwhile", [{"a": "y", "b": "x"}, {"b": "x"}], ids=["swapped", "left"])
-def test_an_acceptance_is_named_as_it_lapses_and_comes_back(table, server, monkeypatch, meanwhile):
-    correct(table, "b", status="accepted", reviewer="amy")
-    redefine(table, "model=model", "model=ld.Model('gpt-4o')")
-    table.update()
-    before = seen(table)
-    assert before == {"a": ("mine", "corrected", "bob"), "b": ("y", "accepted", "amy")}
-    for turn in range(2):
-        give(table, **meanwhile)
-        assert "no longer stands: row b (amy)" in table.lineage("run").stderr
-        assert seen(table)["b"] == before["a"]
-        give(table, **meanwhile, c="x and y")
-        table.update()
-        table.lineage("prune", "--keep-versions", "1", "--answers", "--yes")
-        table.lineage("export", f"../bundle{turn}")
-        monkeypatch.setenv("LINEAGE_STORE", f"sqlite:///store{turn}.db")
-        table.lineage("import", f"../bundle{turn}")
-        give(table, a="x", b="y")
-        assert calls_to_update(table, server) == 0 and seen(table) == before
-    table.lineage("plan", "--check")
+def give(work, *rows):
+    lines = [
+        {"id": row, "body": f"{SHARED}\n\n{own}"} | {f"cell{n}": cell for n, cell in enumerate(cells)}
+        for row, own, *cells in rows
+    ]
+    work.write("tickets.csv", as_csv(lines))
+    return work.lineage("run").stderr
 
 
-def test_an_acceptance_that_a_person_has_ended_stays_ended(table):
-    correct(table, "b", status="accepted", reviewer="amy")
-    table.update()
-    correct(table, "b", echo="better", reviewer="cy")
-    table.update()
-    for bodies in ({"a": "y", "b": "x"}, {"a": "x", "b": "y"}, {"a": "x", "b": "z", "c": "y"}):
-        give(table, **bodies)
-        table.update()
-    give(table, a="x", b="y", c="y")
-    table.update()
-    assert seen(table)["b"] == ("y", "unreviewed", None)
-    assert seen(table)["c"] == ("better", "corrected", "cy")
+def row_of(work, own):
+    return next(row["id"] for row in facts(work) if row["body"].endswith(own))
 
 
-def test_two_corrections_meet_and_the_one_that_gave_way_comes_back(table):
-    correct(table, "b", echo="hers", reviewer="amy")
-    table.update()
-    before = seen(table)
-    give(table, b="x")
-    said = table.lineage("run").stderr
-    assert "bob's edit of row a of labels has followed its input to row b" in said
-    assert "where it would replace amy's" in said
-    table.lineage("resolve", "labels", "--keep")
-    assert seen(table) == {"b": before["a"]}
-    give(table, a="x", b="y")
-    table.update()
-    assert seen(table) == before
+def marks(work):
+    return {
+        row["body"].removeprefix(SHARED).strip(): row["status"]
+        for row in facts(work)
+        if row["status"] != "unreviewed"
+    }
 
 
-def test_two_corrections_are_in_conflict_only_until_one_finds_its_input(table):
-    correct(table, "b", echo="hers", reviewer="amy")
-    table.update()
-    before = seen(table)
-    give(table, b="x")
-    table.update()
-    assert seen(table)["b"][1] == "conflict"
-    give(table, b="x", c="y")
-    table.update()
-    assert seen(table) == {"b": before["a"], "c": before["b"]}
+def corrected(work, *rows):
+    give(work, *rows)
+    correct(work, row_of(work, ROOF), fact="mine")
 
 
-def test_the_run_names_reviewed_rows_that_gain_a_field_once(table, server):
-    correct(table, "b", status="accepted", reviewer="amy")
-    table.update()
-    redefine(table, "    echo: str", "    echo: str\n    why: str")
-    answer = server.respond
-    server.respond = lambda request: answer(request) | {"why": "so"}
-    assert "nobody has seen their new field: row a, row b." in table.lineage("run").stderr
-    give(table, a="x", b="y", c="z")
-    assert "new field" not in table.lineage("run").stderr
+@pytest.mark.parametrize("is_away_first", [False, True])
+def test_a_correction_is_in_conflict_under_a_reused_id_until_its_row_returns(tickets, is_away_first):
+    corrected(tickets, (1, ROOF, "north"), OTHER)
+    if is_away_first:
+        give(tickets, OTHER)
+    said = give(tickets, (1, DOOR, "west"), OTHER)
+    assert marks(tickets) == {DOOR: "conflict"} and "another input may have taken the id" in said
+    give(tickets, (1, LIFT, "south"), OTHER)
+    assert marks(tickets) == {LIFT: "conflict"}
+    give(tickets, (1, LIFT, "south"), OTHER, (5, ROOF, "north"))
+    assert marks(tickets) == {ROOF: "corrected"}
+    assert len({row["id"] for row in facts(tickets)}) == len(facts(tickets)) == 3
+    tickets.lineage("plan", "--check")
 
 
-def test_a_correction_follows_although_its_id_now_holds_a_row_that_is_left_out(table):
-    redefine(table, "review=True", "review=True, where=\"row.body != 'spam'\"")
-    give(table, a="spam", b="y", c="x")
-    table.update()
-    assert seen(table)["c"] == ("mine", "corrected", "bob")
+def test_an_acceptance_is_in_conflict_under_a_reused_id_until_the_change_is_undone(tickets):
+    give(tickets, (1, ROOF, "north"), OTHER)
+    tickets.lineage("accept", "facts", "--row", row_of(tickets, ROOF))
+    give(tickets, (1, DOOR, "west"), OTHER)
+    assert marks(tickets) == {DOOR: "conflict"}
+    give(tickets, (1, ROOF, "north"), OTHER)
+    assert marks(tickets) == {ROOF: "accepted"}
 
 
-def test_a_correction_waits_for_its_own_row_while_that_is_left_out(table):
-    redefine(table, "review=True", "review=True, where=\"row.id != 'a'\"")
-    give(table, a="x", b="y", c="x")
-    table.update()
-    assert seen(table)["c"] == ("x", "unreviewed", None)
-    redefine(table, "!= 'a'", "!= 'z'")
-    table.update()
-    assert seen(table)["a"] == ("mine", "corrected", "bob")
+def test_a_person_can_say_that_it_is_the_same_row(tickets):
+    corrected(tickets, (1, ROOF, "north"), OTHER)
+    give(tickets, (1, DOOR, "west"), OTHER)
+    tickets.lineage("resolve", "facts", "--row", row_of(tickets, DOOR), "--keep")
+    give(tickets, (2, DOOR, "west"), OTHER)
+    assert marks(tickets) == {DOOR: "corrected"}
 
 
-def test_an_acceptance_that_came_back_follows_its_row_to_another_partition(work, server):
-    def run_on(old, recent):
-        write_day(work, OLD, p="p", q="q", **old), write_day(work, RECENT, r="r", s="s", **recent)
-        write_day(work, LATEST, z="z")
-        work.update()
-
-    define_days(work, server)
-    run_on({"a": "x", "b": "y"}, {})
-    mark(work, OLD, "a", topic="idea", reviewer="bob")
-    mark(work, OLD, "b", status="accepted", reviewer="amy")
-    run_on({"a": "x", "b": "y"}, {})
-    run_on({"a": "y", "b": "x"}, {})
-    run_on({"a": "x", "b": "y"}, {})
-    run_on({"a": "x"}, {"b": "y"})
-    assert labels_of(work, RECENT)["b"]["reviewer"] == "amy"
+def test_a_correction_typed_before_the_id_was_reused_is_in_conflict(tickets):
+    give(tickets, (1, ROOF, "north"), OTHER)
+    row, base = row_of(tickets, ROOF), tickets.json("log", "facts")["versions"][0]["number"]
+    give(tickets, (1, DOOR, "west"), OTHER)
+    tickets.edit("facts", json.dumps({"fact": "mine"}), "--row", row, "--base", str(base))
+    assert marks(tickets) == {DOOR: "conflict"}
 
 
-def test_an_old_conflict_is_not_put_down_to_a_later_change(table):
-    redefine(table, '"{{ row.body }}"', '"New: {{ row.body }}"')
-    assert "before a change: the prompt changed." in table.lineage("run").stderr
-    give(table, a="x", b="z")
-    assert "before a change.\n" in table.lineage("run").stderr
+def test_a_text_that_shows_up_under_another_id_puts_its_old_id_in_doubt(tickets):
+    corrected(tickets, (1, ROOF), (9, BELL))
+    give(tickets, (1, DOOR), (2, f"{ROOF}\n\n{LIFT}"), (9, BELL))
+    assert marks(tickets) == {DOOR: "conflict"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param((1, ROOF), (1, DOOR), id="no other cell"),
+        pytest.param((1, ROOF, "east"), (1, DOOR, "east"), id="no other cell changes"),
+        pytest.param((1, ROOF, "May"), (1, "The roof leaked.", "June"), id="a small edit"),
+        pytest.param((1, ROOF, "May", "north"), (1, DOOR, "June", "north"), id="a cell of its own stays"),
+        pytest.param(("north", ROOF, "May"), ("north", DOOR, "June"), id="the id is a name"),
+    ],
+)
+def test_an_edited_row_keeps_its_correction(tickets, before, after):
+    other = (*OTHER, "east")[: len(before)]
+    corrected(tickets, before, other)
+    give(tickets, after, other)
+    assert marks(tickets) == {after[1]: "corrected"}
+
+
+def test_a_cell_that_many_rows_have_does_not_vouch_for_a_row(tickets):
+    corrected(tickets, (1, ROOF, "north", "open"), (*OTHER, "open"))
+    give(tickets, (1, DOOR, "west", "open"), (*OTHER, "open"))
+    assert marks(tickets) == {DOOR: "conflict"}
+
+
+def test_rows_with_one_text_are_told_apart_by_their_other_cells(tickets):
+    give(tickets, (1, ROOF, "north"), (2, ROOF, "west"))
+    correct(tickets, facts(tickets)[0]["id"], fact="mine")
+    for customers in (["west", "north"], ["south", "west", "north"], ["north", "south"]):
+        give(tickets, *((n, ROOF, name) for n, name in enumerate(customers, 1)))
+        decided = [(row["cell0"], row["status"]) for row in facts(tickets) if row["status"] != "unreviewed"]
+        assert decided == [("north", "corrected")]

@@ -98,3 +98,30 @@ def test_decisions_on_facts_stay_with_their_texts(work, server, seed, shape):
             assert all(row["fact"][-1] == row["body"][-1] for row in standing)
             assert {row["body"][-1] for row in rows if row["fact"].startswith("mine")} >= corrected & {*names}
             assert len(rows) - len(standing) <= len(corrected.difference(names))  # of a text that has left
+
+
+@pytest.mark.parametrize("shape", ["schema=Fact", "schema=Facts, explode='facts'"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 2))))
+def test_no_decision_on_a_fact_stands_for_another_customer(work, server, seed, shape):
+    """Rows come and go under the ids 1 to 4, and each fact quotes a paragraph that all of them have."""
+    rng = random.Random(seed)
+    texts = {name: " ".join([name * 4] * 3) for name in IDS}
+    fact = {"fact": "the model's", "quote": "No news."}
+    server.respond = lambda _: {"facts": [fact]} if "explode" in shape else fact
+    work.define(FACTS_OF_ROWS.replace("KEY", "labels").replace("SHAPE", shape))
+    corrected = set()
+    with Project.load() as project:
+        for _ in range(8):
+            customers = rng.sample(IDS, rng.randint(2, 4))
+            lines = [{"body": f"No news.\n\n{texts[name]}", "customer": name} for name in customers]
+            work.write("tickets.csv", as_csv([{"id": n} | line for n, line in enumerate(lines, 1)]))
+            run_steps(project)
+            rows = project.show(Address("labels")).plain().records()
+            standing = [row for row in rows if row["status"] != "conflict"]
+            mine = {row["customer"]: row["fact"] for row in standing if row["status"] == "corrected"}
+            assert all(words == f"mine {name}" for name, words in mine.items())
+            if "explode" in shape:  # a row's one answer may be held up by a conflict in its place
+                assert set(mine) == corrected.intersection(customers)
+            if standing:
+                corrected.add(name := (row := rng.choice(standing))["customer"])
+                run_steps(project, row=row["id"], edit=json.dumps({"fact": f"mine {name}"}))

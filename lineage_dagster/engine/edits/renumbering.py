@@ -6,7 +6,7 @@ from functools import cached_property
 
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.view import StepView
-from lineage_dagster.engine.steps.map.own_cells import OwnCells, is_mostly
+from lineage_dagster.engine.steps.map.own_cells import OwnCells, is_mostly, may_be_a_position
 from lineage_dagster.engine.steps.map.rows import MapRows
 from lineage_dagster.spec.templates.sandbox import Row
 
@@ -95,12 +95,10 @@ class Renumbering:
     def _holders_of(self, old_id: str, record: Row) -> list[str]:
         cells = self.cells.of(record)
         holders = self._by_cells.get(hash(cells), []) if any(cells) else []
-        # An id with no digit may be the input itself, as a term of a glossary is.
-        is_a_number = any(map(str.isdigit, old_id))
         return [
             row
             for row in filter(self._rows.can_ask, holders)
-            if is_a_number or row == old_id or self._rows.reads_as(row, record)
+            if may_be_a_position(old_id) or row == old_id or self._rows.reads_as(row, record)
         ]
 
     def _is_largely_in_changed_rows(self, record: Row) -> bool:

@@ -14,6 +14,7 @@ from lineage_dagster.spec.steps.map import ROW, MapStep
 from lineage_dagster.store.requests import StoredRequest, stored_request
 
 _QUOTED, _UNQUOTED = "It quotes ", "It is about "
+_REWRITTEN = " (rewritten as "
 
 
 class Ground(NamedTuple):
@@ -100,9 +101,26 @@ class Bases:
         return "\n".join([*templates, *inputs])
 
 
-def are_of_other_documents(first: StoredRequest, second: StoredRequest) -> bool:
-    abouts = {text_of(part) for basis in (first, second) for part in basis.messages[1:2]}
-    return len(abouts) > 1 and all(about.startswith((_QUOTED, _UNQUOTED)) for about in abouts)
+def heir_of(origin: str, content: str) -> str:
+    """The origin of a row that may only have taken the place of the one with this origin."""
+    return f"{root_of(origin)}{_REWRITTEN}{content})"
+
+
+def root_of(origin: str) -> str:
+    return origin.partition(_REWRITTEN)[0]
+
+
+def inherits(heir: str, origin: str) -> bool:
+    return heir not in (origin, root_of(heir)) and root_of(heir) == root_of(origin)
+
+
+def origin_in(basis: StoredRequest) -> str | None:
+    """None for the basis of a step that has no evidence."""
+    about = "".join(map(text_of, basis.messages[1:2]))
+    for start in (_QUOTED, _UNQUOTED):
+        if about.startswith(start):
+            return about.removeprefix(start)
+    return None
 
 
 def without_newcomer(basis: StoredRequest) -> tuple[StoredRequest, str]:

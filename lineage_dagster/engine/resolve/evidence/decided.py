@@ -1,6 +1,7 @@
 """The facts that people have decided on, each found again in today's source."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow, RowAcceptance
@@ -32,15 +33,14 @@ def _found(
         *((correction, correction.basis.digest) for correction in [*decided.edits[::-1], *decided.overlaps]),
         *((accepted.act, accepted.basis.digest) for accepted in acceptances if not accepted.is_ended),
     ]
-    rows = earlier.source.rows
+    past, origins, has_items = earlier.past, earlier.origins, earlier.source.has_items
     own, of_other_rows = [], []
     for act, basis in acts:
         if (ground := earlier.bases.ground_in(basis)) and (document := earlier.document_of(row, ground)):
-            is_in_doubt = earlier.has_another_origin(document, ground)
-            if not is_in_doubt or rows.reads_as(document.name, cells_decided_on(earlier.past, row, act)):
+            if not origins.is_another_row(document, ground, partial(cells_decided_on, past, row, act)):
                 own.append((act, ground, document))
-            # An item has left with its row. A row's one answer lapses, or if corrected is in conflict.
-            elif not (earlier.source.has_items or isinstance(act, Accept)):
+            # But for an heir, an item has left with its row, and the acceptance of a row's one answer lapses.
+            elif origins.is_heir(document, ground) or not (has_items or isinstance(act, Accept)):
                 of_other_rows.append((act, ground, document))
     if not (own or of_other_rows):
         return None
@@ -51,10 +51,10 @@ def _found(
     )
     act, ground, document = next(intact, (own or of_other_rows)[0])
     first = next((act for act in decided.history if isinstance(act, Edit)), None)
-    head = earlier.past.head
+    head = past.head
     is_added = first and not first.before
-    is_known = head and row in head.entries and ground.document == earlier.origin_of(document)
-    return DecidedFact(_cells(earlier.past, row, act), ground, document, not (is_added or is_known), not own)
+    is_known = head and row in head.entries and ground.document == origins.of(document)
+    return DecidedFact(_cells(past, row, act), ground, document, not (is_added or is_known), not own)
 
 
 def _cells(past: Past, row: str, act: Correction | Accept) -> Cells:

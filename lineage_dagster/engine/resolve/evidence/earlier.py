@@ -6,13 +6,13 @@ from functools import cached_property
 from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
+from lineage_dagster.engine.resolve.evidence.origins import Origins
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
-from lineage_dagster.engine.resolve.evidence.returns import returned_rows
+from lineage_dagster.engine.resolve.evidence.shown_rows import ShownRows
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.store.records import EntryKind
 
 _VERSIONS_SEARCHED = 20
-_NEW = " (new)"
 
 
 class EarlierFacts:
@@ -46,70 +46,45 @@ class EarlierFacts:
     @cached_property
     def by_document(self) -> dict[str, Facts]:
         """By today's names."""
-        documents, (version, ledger) = self.source.documents, self._asked_as_today
-        renamed = renamed_documents(ledger, version, self.source) if version else {}
+        documents, ledger = self.source.documents, self.ledger
+        renamed = renamed_documents(ledger, self._shown, self.source)
         given_up = {facts.document for facts in renamed.values()}
         stayed = {name: facts for name, facts in ledger.items() if name in documents}
         return {name: facts for name, facts in stayed.items() if name not in given_up} | renamed
 
-    def origin_of(self, document: Document) -> str:
-        """The name under which a document was first seen, by which decisions know it."""
-        if facts := self.by_document.get(document.name):
-            return facts.origin
-        if document.name in self._returned:
-            return self._returned[document.name]
-        origin = document.name
-        while origin in self._by_origin:
-            origin += _NEW
-        return origin
-
-    def document_from(self, origin: str) -> Document | None:
-        """The one that was first seen so, or else the one that has that name now."""
-        name = self._by_origin.get(origin, origin)
-        while name not in self.source.documents and name.endswith(_NEW):
-            name = name.removesuffix(_NEW)
-        return self.source.documents.get(name)
+    @cached_property
+    def origins(self) -> Origins:
+        return Origins(self.source, self.bases, self.past, self.by_document, self._shown)
 
     def name_now(self, name: str, version: PastVersion) -> str:
         """Today's name of the document that had this one in that version, or the same if it has gone."""
         if version not in self._origins_in:
             ledger = self.ledger_in(version)
             self._origins_in[version] = {facts.document: facts.origin for facts in ledger.values()}
-        return self._by_origin.get(self._origins_in[version].get(name, ""), name)
-
-    def has_another_origin(self, document: Document, ground: Ground) -> bool:
-        """Whether it is a row that may only have taken the id of the one that this ground was in."""
-        return not document.is_a_file and ground.document != self.origin_of(document)
+        return self.origins.name_of(self._origins_in[version].get(name, "")) or name
 
     def as_last_shown(self, row: str) -> DecidedFact | None:
         """A fact that no longer stands, as the last version that had it showed it."""
         for version in self.past.history() if self.past.head else ():
             if ground := self.bases.ground_in(version.request(row)):
-                document = self.document_of(row, ground)
+                if (document := self.document_of(row, ground)) is None:
+                    return None
+                is_inherited = self.origins.is_heir(document, ground)
+                if self.source.has_items and self.origins.differ(document, ground) and not is_inherited:
+                    return None
                 answer = version.answer(row)
                 cells = answer.plain() if answer else {}
-                if document is None or (self.source.has_items and self.has_another_origin(document, ground)):
-                    return None
-                return DecidedFact(cells, ground, document)
+                return DecidedFact(cells, ground, document, is_of_another_row=is_inherited)
         return None
 
     def document_of(self, row: str, ground: Ground) -> Document | None:
         """Where a fact is today. A row's one answer stays with its row."""
-        document = (
-            self.document_from(ground.document) if self.source.has_items else self.source.documents.get(row)
-        )
+        if self.source.has_items:
+            document = self.origins.document_from(ground.document)
+        else:
+            document = self.source.documents.get(row)
         return document.with_unlisted(ground.passages) if document and ground.is_quoted else document
 
     @cached_property
-    def _by_origin(self) -> dict[str, str]:
-        known = {facts.origin: name for name, facts in self.by_document.items()}
-        return known | {origin: name for name, origin in self._returned.items()}
-
-    @cached_property
-    def _returned(self) -> dict[str, str]:
-        """The origins of the rows that people had decided on, and that are back."""
-        new = [document for name, document in self.source.documents.items() if name not in self.by_document]
-        if self.source.holds_documents or not (new and self.past.head):
-            return {}
-        present = {facts.origin for facts in self.by_document.values()}
-        return returned_rows(new, present, self.source, self.bases, self.past)
+    def _shown(self) -> ShownRows:
+        return ShownRows(self.source, self._asked_as_today[0])

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from lineage_dagster.engine.resolve.evidence.asking import Replies
 from lineage_dagster.engine.resolve.evidence.checks import Checks
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
-from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Ledger, ledger_of
+from lineage_dagster.engine.resolve.evidence.ids import new_id
+from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
 from lineage_dagster.engine.resolve.evidence.settling import Settling
 from lineage_dagster.store.acts import AnyAct, Keep, Reroll
 from lineage_dagster.store.standing import Standing, count_incorporated
@@ -48,8 +50,10 @@ class ModelFacts:
             decided[fact.document.name][name] = fact
         settlings = []
         for name, document in earlier.source.documents.items():
-            origin = earlier.origin_of(document)
+            origin = earlier.origins.of(document)
             before = kept.get(origin) or earlier.by_document.get(name)
+            if before and self._decided and earlier.source.has_items:
+                before = self._without_ids_of_others(before, name, origin)
             own = (
                 [*document.rows, *decided[name], *(fact.id for fact in before.facts)]
                 if before and rerolled
@@ -68,6 +72,23 @@ class ModelFacts:
                 )
             )
         return settlings
+
+    def _without_ids_of_others(self, before: Facts, name: str, origin: str) -> Facts:
+        """An heir gives up the ids of the decided facts whose own row has returned."""
+        decided = self._decided
+        theirs = {
+            fact.id for fact in before.facts if fact.id in decided and decided[fact.id].document.name != name
+        }
+        if not theirs:
+            return before
+        taken = {fact.id for fact in before.facts}
+        facts = [
+            fact._replace(id=new_id(origin, fact.passages, fact.cells, taken, decided))
+            if fact.id in theirs
+            else fact
+            for fact in before.facts
+        ]
+        return replace(before, facts=facts)
 
     def _kept(self) -> Ledger:
         """By origin, the facts that people have let stand since the head, by a keep or a rollback."""

@@ -2,47 +2,87 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
-from lineage_dagster.engine.resolve.evidence.bases import Bases
+from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, root_of
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.store.acts import Accept, Correction
 from lineage_dagster.store.standing import Standing
 
 
-def returned_rows(
-    new: Sequence[Document], present: Container[str], source: Source, bases: Bases, past: Past
-) -> dict[str, str]:
-    """By name, the origin of each new row that alone has all the cells of one that has left."""
-    passages = {passage for document in new for passage in document.row_of}
+class _Decision(NamedTuple):
+    row: str
+    act: Correction | Accept
+    ground: Ground
 
-    @cache
-    def by_cells_at(places: tuple[int, ...]) -> Mapping[tuple[str, ...], list[str]]:
-        by_cells = defaultdict(list)
-        for document in new:
-            cells = source.own_cells.of_row(document.name)
-            by_cells[tuple(cells[place] for place in places)].append(document.name)
-        return by_cells
 
-    origins: dict[str, str] = {}
-    taken = set[str]()
-    for row, act, basis in _decisions(past):
-        ground = bases.ground_in(basis)
-        if ground is None or ground.document in present or ground.document in taken:
-            continue
-        if passages.issuperset(ground.passages) and (shown := cells_decided_on(past, row, act)):
+class DecidedRows:
+    """The input rows that people have decided on. There are none where the input holds files."""
+
+    def __init__(self, source: Source, bases: Bases, past: Past) -> None:
+        self._source, self._bases, self._past = source, bases, past
+
+    def returned(self, new: Sequence[Document], present: Container[str]) -> dict[str, str]:
+        """By name, the origin of each new row that alone has all the cells of one that has left."""
+        if not (new and self._by_origin):
+            return {}
+        own_cells = self._source.own_cells
+        passages = {passage for document in new for passage in document.row_of}
+
+        @cache
+        def by_cells_at(places: tuple[int, ...]) -> Mapping[tuple[str, ...], list[str]]:
+            by_cells = defaultdict(list)
+            for document in new:
+                cells = own_cells.of_row(document.name)
+                by_cells[tuple(cells[place] for place in places)].append(document.name)
+            return by_cells
+
+        def holder_of(decision: _Decision) -> str | None:
+            if not (passages.issuperset(decision.ground.passages) and (shown := self._cells_of(decision))):
+                return None
             # A column that has come since is empty in it, and an earlier id column holds the fact's id.
-            cells = source.own_cells.of(source.as_an_input(shown))
-            known = {place: cell for place, cell in enumerate(cells) if cell not in ("", row)}
+            cells = enumerate(own_cells.of(shown))
+            known = {place: cell for place, cell in cells if cell not in ("", decision.row)}
             names = by_cells_at(tuple(known)).get(tuple(known.values()), []) if known else []
+            return names[0] if len(names) == 1 else None
+
+        origins: dict[str, str] = {}
+        for origin, decisions in self._by_origin.items():
+            name = None if origin in present else next(filter(None, map(holder_of, decisions)), None)
             # Of two that had the same cells, the one that had this id comes first.
-            if len(names) == 1 and (names[0] not in origins or names[0] == ground.document):
-                origins[names[0]] = ground.document
-                taken.add(ground.document)
-    return origins
+            if name and (name not in origins or name == origin):
+                origins[name] = origin
+        return origins
+
+    def last_cells_of(self, origin: str) -> Row | None:
+        """As the newest decision on that row saw them."""
+        return next(filter(None, map(self._cells_of, self._by_origin.get(origin, ()))), None)
+
+    def last_of(self, root: str) -> str:
+        """Of the origins with this root, the one that has the newest decision."""
+        return self._last_by_root.get(root, root)
+
+    @cached_property
+    def _last_by_root(self) -> dict[str, str]:
+        return {root_of(origin): origin for origin in reversed(self._by_origin)}
+
+    def _cells_of(self, decision: _Decision) -> Row | None:
+        shown = cells_decided_on(self._past, decision.row, decision.act)
+        return shown and self._source.as_an_input(shown)
+
+    @cached_property
+    def _by_origin(self) -> dict[str, list[_Decision]]:
+        """The newest first."""
+        by_origin = defaultdict(list)
+        decisions = _decisions(self._past) if self._past.head and not self._source.holds_documents else ()
+        for row, act, basis in sorted(decisions, key=lambda made: made[1].record.created, reverse=True):
+            if ground := self._bases.ground_in(basis):
+                by_origin[ground.document].append(_Decision(row, act, ground))
+        return by_origin
 
 
 def cells_decided_on(past: Past, row: str, act: Correction | Accept) -> Row | None:
@@ -55,7 +95,8 @@ def cells_decided_on(past: Past, row: str, act: Correction | Accept) -> Row | No
 
 def _decisions(past: Past) -> Iterator[tuple[str, Correction | Accept, str | None]]:
     standing = Standing(past.store.decisions.on(past.address))
-    for row, edit in standing.edits.items():
-        yield row, edit, edit.basis.digest
+    for row, decided in standing.rows.items():
+        corrections = [*decided.edits, *decided.overlaps, *decided.replaced]
+        yield from ((row, made, made.basis.digest) for made in corrections)
     for row, acceptances in AcceptancesByRow(standing, past).items():
         yield from ((row, held.act, held.basis.digest) for held in acceptances if not held.is_ended)

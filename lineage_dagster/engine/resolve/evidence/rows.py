@@ -7,7 +7,7 @@ from typing import Self
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
 from lineage_dagster.engine.resolve.evidence.asking import Replies, ask
-from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
+from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, inherits
 from lineage_dagster.engine.resolve.evidence.checks import Checks
 from lineage_dagster.engine.resolve.evidence.decided import decided_facts, ground_today, is_intact
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
@@ -150,14 +150,16 @@ class EvidenceRows(Rows):
             head and head.entry(row, EntryKind.ACCEPT)
         )
         now = self._found(row)[1]
-        return bool(then and was_in_force and then.document == now.document and then != now)
+        if not (then and was_in_force):
+            return False
+        return inherits(now.document, then.document) or (then.document == now.document and then != now)
 
     def id_now(self, row: str, version: PastVersion | None) -> str:
         return self._shared.earlier.name_now(row, version) if version else row
 
     def basis_of_edit(self, row: str, value: Value, basis: Basis, base: str) -> Basis:
         """An edit that quotes another passage rests on that one."""
-        row_now = self.id_now(row, self._showing(row, basis.digest, base))
+        row_now = row if self.source.has_items else self.id_now(row, self._showing(row, basis.digest, base))
         if not self.can_ask(row_now):
             return basis
         document, today = self._found(row_now)
@@ -187,7 +189,7 @@ class EvidenceRows(Rows):
         return Basis(request.digest, reads=basis.reads)
 
     def inputs_behind(self, row: str, basis: str | None, base: str) -> dict[str, Value]:
-        if seen := self._showing(row, basis, base):
+        if (seen := self._showing(row, basis, base)) and row in seen.table_with(row).positions:
             return {"row": Value.of(seen.table_with(row).input_row(row))}
         if not (row and self.can_ask(row)):
             return {}
@@ -204,8 +206,7 @@ class EvidenceRows(Rows):
             if not (then and is_intact(then, document, self.source)):
                 return False
             cells = earlier.table.input_record(row) if row in earlier.rows else None
-            is_in_doubt = self._shared.earlier.has_another_origin(document, then)
-            return not is_in_doubt or self.source.rows.reads_as(document.name, cells)
+            return not self._shared.earlier.origins.is_another_row(document, then, lambda: cells)
 
         known = [row for row in earlier.entries if row in earlier.rows or earlier.entry(row, EntryKind.EDIT)]
         added = [row for row in self._standing.edits if row not in earlier.entries and self.is_asked(row)]
@@ -217,7 +218,7 @@ class EvidenceRows(Rows):
     def add(self, cells: Cells, documents: Sequence[Document], rows: Collection[str] = ()) -> str:
         """Name an item that a person adds, which quotes one of these documents. Raises `Rejected`."""
         document, found = self._shared.checks.only_place(cells, documents, rows)
-        ground = Ground(self._shared.earlier.origin_of(document), found.passages, is_quoted=True)
+        ground = Ground(self._shared.earlier.origins.of(document), found.passages, is_quoted=True)
         name = new_id(ground.document, found.passages, cells)
         self._shared.added[name] = DecidedFact(cells, ground, document)
         self._grounds.pop(name, None)
@@ -245,7 +246,7 @@ class EvidenceRows(Rows):
 
     def origin_of(self, row: str) -> str:
         """The name by which decisions know the fact's document."""
-        return self._shared.earlier.origin_of(self._found(row)[0])
+        return self._shared.earlier.origins.of(self._found(row)[0])
 
     def origins_in(self, version: PastVersion, rows: Collection[str] | None = None) -> list[str]:
         """Those of the documents of these rows of the version, or with None of all."""
@@ -369,24 +370,24 @@ class EvidenceRows(Rows):
         name, fact = self._facts.get(row, (row, None))
         known = self._decided.get(row)
         if fact and not known:
-            origin = earlier.origin_of(documents[name])
+            origin = earlier.origins.of(documents[name])
             return documents[name], Ground(origin, fact.passages, fact.is_quoted, fact.newcomer)
         known = known or self._shared.added.get(row)
         if not (known or self._standing.of(row).edit or row in self._accepted):
             known = earlier.as_last_shown(row)
         if known:
             ground = ground_today(known, fact, self.source)
-            origin = earlier.origin_of(known.document) if known.is_of_another_row else ground.document
+            origin = earlier.origins.of(known.document) if known.is_of_another_row else ground.document
             return known.document, ground._replace(document=origin)
         if not self.source.has_items and row in documents:
             return documents[row], Ground(
-                earlier.origin_of(documents[row]), documents[row].passages[row], False
+                earlier.origins.of(documents[row]), documents[row].passages[row], False
             )
         return None
 
     def _showing(self, row: str, basis: str | None, base: str) -> PastVersion | None:
-        """The version `base`, if a row's one answer rests on this basis there."""
-        version = self.past.find(base) if row and basis and not self.source.has_items else None
+        """The version `base`, if the fact rests on this basis there."""
+        version = self.past.find(base) if row and basis else None
         return version if version and not version.is_lost and version.request(row) == basis else None
 
     def _quotation_shown(self, row: str) -> str | None:

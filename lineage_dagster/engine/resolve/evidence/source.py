@@ -28,7 +28,7 @@ from lineage_dagster.spec.values.table import cell_text
 
 _CHUNK = re.compile(r"(?P<document>.+)#[0-9a-f]{8}(-\d+)*")
 _LONGEST_CONTEXT_SHOWN = 200
-_LEAST_LIKENESS = 60
+LEAST_LIKENESS = 60
 
 Passages = tuple[str, ...]
 """Each passage is known by its words, after its headings and the other cells that the prompt reads."""
@@ -129,6 +129,11 @@ class Source:
             if index not in table.id_indexes and (read is None or column_name(name) in read)
             if not (self.holds_documents and name in WHERE_IN_A_DOCUMENT)
         ]
+
+    @cached_property
+    def unread_columns(self) -> list[str]:
+        """Those of a row's own cells that the prompt does not read, which tell rows of one text apart."""
+        return [name for name in self.own_cells.columns if name not in self.columns]
 
 
 class Document:
@@ -242,7 +247,7 @@ class Document:
     def likest(self, passages: Passages) -> Passages:
         """The passages that these have probably become."""
         matches = (
-            process.extractOne(passage, self.row_of.keys(), scorer=fuzz.ratio, score_cutoff=_LEAST_LIKENESS)
+            process.extractOne(passage, self.row_of.keys(), scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS)
             for passage in passages
         )
         return tuple(dict.fromkeys(match[0] for match in matches if match))

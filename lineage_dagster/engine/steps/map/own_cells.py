@@ -17,7 +17,7 @@ class OwnCells:
         self._rows = rows
 
     def of(self, record: Row) -> tuple[str, ...]:
-        return tuple(cell_text(record[column]) for column in self._own_columns)
+        return tuple(cell_text(record[column]) for column in self.columns)
 
     def of_row(self, row: str) -> tuple[str, ...]:
         return self.of(self._rows.input_table.record(row))
@@ -48,7 +48,7 @@ class OwnCells:
         return Row(zip(columns, map(cells.get, names), strict=True))
 
     @cached_property
-    def _own_columns(self) -> list[str]:
+    def columns(self) -> list[str]:
         """An item is told from the others of its list by its outputs, so those are its own."""
         table = self._rows.input_table
         others = [table.table.columns[index] for index in table.id_indexes]
@@ -64,3 +64,8 @@ def is_mostly(now: tuple[str, ...], then: tuple[str, ...]) -> bool:
     """Whether the cells that are unchanged hold more than half of the text."""
     unchanged = sum(len(old) for old, new in zip(then, now, strict=True) if old == new)
     return 2 * unchanged > sum(map(len, then))
+
+
+def may_be_a_position(row: str) -> bool:
+    """An id with no digit is a name, or the input itself, as a term of a glossary is."""
+    return any(map(str.isdigit, row))

@@ -1,0 +1,92 @@
+"""Decisions know a document by its origin, which is the name under which it was first seen.
+
+A row that may be another one than before gets a new origin with the same root. It is the heir of the
+decisions on the first, and they are in conflict there until a person settles them or the first returns.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+from lineage_dagster.engine.past import Past
+from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, heir_of, inherits, root_of
+from lineage_dagster.engine.resolve.evidence.ledger import Facts
+from lineage_dagster.engine.resolve.evidence.returns import DecidedRows
+from lineage_dagster.engine.resolve.evidence.rewrites import Rewrites
+from lineage_dagster.engine.resolve.evidence.shown_rows import ShownRows
+from lineage_dagster.engine.resolve.evidence.source import Document, Source
+from lineage_dagster.spec.templates.sandbox import Row
+
+_NEW = " (new)"
+
+
+class Origins:
+    def __init__(
+        self, source: Source, bases: Bases, past: Past, by_document: Mapping[str, Facts], shown: ShownRows
+    ) -> None:
+        """`by_document` holds the earlier facts by today's names, and `shown` their rows' cells."""
+        self._source, self._by_document, self._shown = source, by_document, shown
+        self._decided = DecidedRows(source, bases, past)
+        self._rewrites = Rewrites(source, by_document)
+
+    def of(self, document: Document) -> str:
+        return self._by_name[document.name]
+
+    def name_of(self, origin: str) -> str | None:
+        """Today's name of the document that has this origin, or else of its heir."""
+        return self._names.get(origin) or self._heirs.get(root_of(origin))
+
+    def document_from(self, origin: str) -> Document | None:
+        """The same document, or else the one that now has the name under which it was first seen."""
+        name = self.name_of(origin) or root_of(origin)
+        while name not in self._source.documents and name.endswith(_NEW):
+            name = name.removesuffix(_NEW)
+        return self._source.documents.get(name)
+
+    def is_another_row(self, document: Document, ground: Ground, cells: Callable[[], Row | None]) -> bool:
+        """Whether it may be another row than the one that this ground was in, whose cells may be needed."""
+        return self.differ(document, ground) and not self._source.rows.reads_as(document.name, cells())
+
+    def differ(self, document: Document, ground: Ground) -> bool:
+        return not document.is_a_file and ground.document != self.of(document)
+
+    def is_heir(self, document: Document, ground: Ground) -> bool:
+        return inherits(self.of(document), ground.document)
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        documents = self._source.documents
+        origins = {name: facts.origin for name, facts in self._by_document.items()}
+        rewritten = [documents[name] for name in origins if self._is_rewritten(documents[name])]
+        origins |= {row.name: heir_of(origins[row.name], row.digest) for row in rewritten}
+        new = [document for name, document in documents.items() if name not in origins]
+        origins |= self._decided.returned([*new, *rewritten], set(origins.values()))
+        roots = set(map(root_of, origins.values()))
+        for document in new:
+            if document.name not in origins:
+                origins[document.name] = self._first_origin(document, roots)
+        return origins
+
+    def _is_rewritten(self, document: Document) -> bool:
+        facts = self._by_document[document.name]
+        if document.is_a_file or document.digest == facts.digest:
+            return False
+        then = self._shown.cells_of(facts) or self._decided.last_cells_of(facts.origin)
+        return then is not None and self._rewrites.may_have_replaced(document, then)
+
+    def _first_origin(self, document: Document, roots: set[str]) -> str:
+        root = document.name
+        while root in roots:
+            root += _NEW
+        origin = self._decided.last_of(root)
+        then = self._decided.last_cells_of(origin)
+        is_in_doubt = then is not None and self._rewrites.may_have_followed(document, then)
+        return heir_of(origin, document.digest) if is_in_doubt else origin
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {origin: name for name, origin in self._by_name.items()}
+
+    @cached_property
+    def _heirs(self) -> dict[str, str]:
+        """By root."""
+        return {root_of(origin): name for origin, name in self._names.items() if origin != root_of(origin)}
