@@ -51,7 +51,7 @@ class Input:
         return self._shaped(lambda value: for_template(value.plain()))
 
     def table(self) -> Table | None:
-        return _table_of(self.values[0].plain() if self.values else self.for_template())
+        return table_in(self.values[0].plain() if self.values else self.for_template())
 
     def for_python(self, annotation: Any) -> Any:
         """The kind of frame or the Pydantic model that the reader names, else the producer's model."""
@@ -97,7 +97,7 @@ class ForeignInput(Input):
         return self.original
 
 
-def _table_of(plain: Any) -> Table | None:
+def table_in(plain: Any) -> Table | None:
     if isinstance(plain, list) and all(isinstance(record, dict) for record in plain):
         return Table.from_records(plain)
     return plain if isinstance(plain, Table) else None
@@ -105,7 +105,7 @@ def _table_of(plain: Any) -> Table | None:
 
 def _as_frame(value: Value, wanted: type, layouts: Sequence[Layout] = ()) -> Any:
     plain = value.plain()
-    if (table := _table_of(plain)) is None:
+    if (table := table_in(plain)) is None:
         return plain
     is_pandas = wanted.__module__.startswith("pandas")
     return as_frame(with_output_types(table, layouts, only_empty=is_pandas), wanted)

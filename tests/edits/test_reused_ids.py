@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.facts import FACTS_OF_ROWS, correct, facts
-from tests.support.tickets import as_csv
+from tests.support.tickets import as_csv, redefine
 
 SHARED = "No news this week."
 ROOF, DOOR, LIFT, BELL = "The roof leaks.", "A door jams often.", "Our lift is slow.", "Nobody hears a bell."
@@ -92,10 +92,60 @@ def test_a_correction_typed_before_the_id_was_reused_is_in_conflict(tickets):
     assert marks(tickets) == {DOOR: "conflict"}
 
 
-def test_a_text_that_shows_up_under_another_id_puts_its_old_id_in_doubt(tickets):
-    corrected(tickets, (1, ROOF), (9, BELL))
-    give(tickets, (1, DOOR), (2, f"{ROOF}\n\n{LIFT}"), (9, BELL))
+def test_a_correction_follows_a_row_that_gains_a_reply_and_a_date_as_its_id_is_taken(tickets):
+    corrected(tickets, (1, ROOF, "north", "May"), (*OTHER, "May"))
+    give(
+        tickets,
+        (1, DOOR, "west", "June"),
+        (2, longer := f"{ROOF}\n\n{LIFT}", "north", "June"),
+        (*OTHER, "June"),
+    )
+    assert marks(tickets) == {longer: "corrected"}
+
+
+def test_a_renumbering_puts_a_rewritten_row_in_doubt(tickets):
+    corrected(tickets, (1, ROOF), (2, BELL))
+    give(tickets, (1, DOOR), (2, "The roof leaked."), (3, BELL))
     assert marks(tickets) == {DOOR: "conflict"}
+
+
+def test_a_status_that_stays_under_the_old_id_does_not_hold_a_correction_there(tickets):
+    corrected(tickets, (1, ROOF, "north", "open"), (2, BELL, "east", "open"))
+    give(tickets, (1, DOOR, "west", "open"), (2, ROOF, "north", "closed"), (3, BELL, "east", "closed"))
+    assert marks(tickets) == {ROOF: "corrected"}
+
+
+def test_a_correction_comes_back_with_a_row_that_was_edited_before_it_left(tickets):
+    corrected(tickets, (1, ROOF, "north", "May"), (*OTHER, "May"))
+    give(tickets, (1, longer := f"{ROOF}\n\n{LIFT}", "north", "June"), (*OTHER, "May"))
+    give(tickets, (*OTHER, "May"))
+    give(tickets, (2, ROOF, "west", "May"), (3, longer, "north", "June"), (*OTHER, "May"))
+    assert marks(tickets) == {longer: "corrected"}
+
+
+def test_rows_are_followed_while_where_leaves_them_out(tickets):
+    redefine(tickets, "review=True,", "review=True, where=\"row.cell1 == 'open'\",")
+    other = (*OTHER, "open")
+    corrected(tickets, (1, ROOF, "north", "open"), (2, DOOR, "west", "open"), other)
+    correct(tickets, row_of(tickets, DOOR), fact="mine too")
+    give(tickets, (1, ROOF, "north", "closed"), (2, DOOR, "west", "closed"), other)
+    give(tickets, (2, ROOF, "north", "closed"), (3, DOOR, "west", "closed"), other)
+    give(tickets, (2, ROOF, "north", "open"), (3, LIFT, "south", "open"), other)
+    assert marks(tickets) == {ROOF: "corrected", LIFT: "conflict"}
+    assert next(row["fact"] for row in facts(tickets) if row["cell0"] == "north") == "mine"
+
+
+def test_a_row_with_the_same_text_does_not_get_the_corrections_of_both(tickets):
+    def corrections():
+        return {(row["cell0"], row["fact"]) for row in facts(tickets) if row["status"] == "corrected"}
+
+    give(tickets, (1, ROOF, "north"), (2, ROOF, "west"))
+    for row in facts(tickets):
+        correct(tickets, row["id"], fact=f"of {row['cell0']}")
+    give(tickets, (1, ROOF, "west"))
+    assert ("west", "of north") not in corrections()
+    give(tickets, (1, ROOF, "west"), (2, ROOF, "north"))
+    assert corrections() == {("north", "of north"), ("west", "of west")}
 
 
 @pytest.mark.parametrize(
@@ -104,20 +154,23 @@ def test_a_text_that_shows_up_under_another_id_puts_its_old_id_in_doubt(tickets)
         pytest.param((1, ROOF), (1, DOOR), id="no other cell"),
         pytest.param((1, ROOF, "east"), (1, DOOR, "east"), id="no other cell changes"),
         pytest.param((1, ROOF, "May"), (1, "The roof leaked.", "June"), id="a small edit"),
-        pytest.param((1, ROOF, "May", "north"), (1, DOOR, "June", "north"), id="a cell of its own stays"),
+        pytest.param(
+            (1, f"{ROOF}\n\n{LIFT}", "May"), (1, f"{ROOF}\n\n{DOOR}", "June"), id="half of it stays"
+        ),
         pytest.param(("north", ROOF, "May"), ("north", DOOR, "June"), id="the id is a name"),
     ],
 )
 def test_an_edited_row_keeps_its_correction(tickets, before, after):
     other = (*OTHER, "east")[: len(before)]
-    corrected(tickets, before, other)
+    give(tickets, before, other)
+    correct(tickets, row_of(tickets, before[1]), fact="mine")
     give(tickets, after, other)
     assert marks(tickets) == {after[1]: "corrected"}
 
 
-def test_a_cell_that_many_rows_have_does_not_vouch_for_a_row(tickets):
+def test_a_cell_that_stays_does_not_vouch_for_a_row(tickets):
     corrected(tickets, (1, ROOF, "north", "open"), (*OTHER, "open"))
-    give(tickets, (1, DOOR, "west", "open"), (*OTHER, "open"))
+    give(tickets, (1, DOOR, "north", "new"), (*OTHER, "open"))
     assert marks(tickets) == {DOOR: "conflict"}
 
 

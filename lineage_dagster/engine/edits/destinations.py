@@ -34,7 +34,11 @@ def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Mo
     renumbering = renumbering_of(view, head, unchanged.with_any_change(rows.ids()))
     moves, orphans = [], []
     for row in corrected:
-        moves += (with_the_row := _with_the_row(view, standing, renumbering, row) if renumbering else [])
+        with_the_row = []
+        if renumbering:
+            with_the_row = _by_origin(view, standing, renumbering, row)
+            with_the_row = with_the_row or _with_the_row(view, standing, renumbering, row)
+        moves += with_the_row
         if row not in unchanged:
             leaving = [move.correction for move in with_the_row]
             orphans += [made for made in _orphaned(view, resolver, row) if made not in leaving]
@@ -45,6 +49,20 @@ def find_moves(view: StepView, resolver: Resolver, head: PastVersion) -> list[Mo
     if not (orphans or replaced):
         return moves
     return [*moves, *_Search(view, resolver, head, renumbering, orphans).moves(replaced)]
+
+
+def _by_origin(view: StepView, standing: Standing, renumbering: Renumbering, row: str) -> list[Move]:
+    """Under `evidence=`, a correction names the row that it was made on."""
+    decided = standing.of(row)
+    homes = (
+        (made, view.rows.row_decided_on(made.basis)) for made in (*decided.edits[-1:], *decided.overlaps)
+    )
+    return [
+        _move(view, standing, made, home)
+        for made, home in homes
+        if home and home != row and (made_on := _input_of(view, renumbering, made))
+        if not renumbering.has_the_cells_of(row, made_on)
+    ]
 
 
 def _with_the_row(view: StepView, standing: Standing, renumbering: Renumbering, row: str) -> list[Move]:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from lineage_dagster.engine.edits.renumbering import MOST_COMPARED
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import unchanged_rows
 from lineage_dagster.engine.resolve.view import StepView
+from lineage_dagster.engine.steps.map.own_cells import MOST_COMPARED
 from lineage_dagster.spec.hashing import canonical_json
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.values.value import Value

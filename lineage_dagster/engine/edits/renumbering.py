@@ -6,11 +6,9 @@ from functools import cached_property
 
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.view import StepView
-from lineage_dagster.engine.steps.map.own_cells import OwnCells, is_mostly, may_be_a_position
+from lineage_dagster.engine.steps.map.own_cells import MOST_COMPARED, OwnCells, is_mostly, may_be_a_position
 from lineage_dagster.engine.steps.map.rows import MapRows
 from lineage_dagster.spec.templates.sandbox import Row
-
-MOST_COMPARED = 20  # a question that more rows have come to ask tells nothing of which is which
 
 
 class Renumbering:

@@ -60,7 +60,7 @@ def _ground_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:
         return ""
     if (first := origin_in(then)) and (second := origin_in(now)) and first != second:
         if inherits(second, first):
-            return "\n  Its row has lost much of its text, so another input may have taken the id."
+            return "\n  Its row has lost most of its own text, so another input may have taken the id."
         return "\n  Another input has taken the id of its row."
     (before, known), (after, newcomer) = without_newcomer(then), without_newcomer(now)
     chosen = line_diff("", newcomer) if newcomer != known else ""

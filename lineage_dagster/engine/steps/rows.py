@@ -103,6 +103,10 @@ class Rows(ABC):
         """The row against which to check what was typed for this one of that version."""
         return row
 
+    def row_decided_on(self, basis: Basis) -> str | None:
+        """Today's id of the row that a decision was made on, where its basis tells."""
+        return None
+
     def basis_of_edit(self, row: str, value: Value, basis: Basis, base: str) -> Basis:
         """What an edit rests on, which was made on this basis."""
         return basis

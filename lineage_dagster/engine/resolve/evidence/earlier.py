@@ -5,10 +5,11 @@ from functools import cached_property
 
 from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
+from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows, input_rows_of
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
 from lineage_dagster.engine.resolve.evidence.origins import Origins
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
-from lineage_dagster.engine.resolve.evidence.shown_rows import ShownRows
+from lineage_dagster.engine.resolve.evidence.returns import DecidedRows
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.store.records import EntryKind
 
@@ -47,14 +48,19 @@ class EarlierFacts:
     def by_document(self) -> dict[str, Facts]:
         """By today's names."""
         documents, ledger = self.source.documents, self.ledger
-        renamed = renamed_documents(ledger, self._shown, self.source)
+        if self._rows:
+            renamed = {new: ledger[old] for new, old in self._rows.old_ids.items() if old in ledger}
+        else:
+            renamed = renamed_documents(ledger, documents)
         given_up = {facts.document for facts in renamed.values()}
         stayed = {name: facts for name, facts in ledger.items() if name in documents}
         return {name: facts for name, facts in stayed.items() if name not in given_up} | renamed
 
     @cached_property
     def origins(self) -> Origins:
-        return Origins(self.source, self.bases, self.past, self.by_document, self._shown)
+        rows = self._rows or EarlierRows(self.source, {})
+        decided = DecidedRows(self.source, self.bases, self.past, rows)
+        return Origins(self.source, decided, self.by_document, rows)
 
     def name_now(self, name: str, version: PastVersion) -> str:
         """Today's name of the document that had this one in that version, or the same if it has gone."""
@@ -86,5 +92,8 @@ class EarlierFacts:
         return document.with_unlisted(ground.passages) if document and ground.is_quoted else document
 
     @cached_property
-    def _shown(self) -> ShownRows:
-        return ShownRows(self.source, self._asked_as_today[0])
+    def _rows(self) -> EarlierRows | None:
+        """None where only the ledger's passages can tell which document is which."""
+        version, ledger = self._asked_as_today
+        records = input_rows_of(version, self.source) if version and ledger else None
+        return None if records is None else EarlierRows(self.source, records)

@@ -7,12 +7,10 @@ decisions on the first, and they are in conflict there until a person settles th
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from lineage_dagster.engine.past import Past
-from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, heir_of, inherits, root_of
+from lineage_dagster.engine.resolve.evidence.bases import Ground, heir_of, inherits, root_of
+from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows
 from lineage_dagster.engine.resolve.evidence.ledger import Facts
 from lineage_dagster.engine.resolve.evidence.returns import DecidedRows
-from lineage_dagster.engine.resolve.evidence.rewrites import Rewrites
-from lineage_dagster.engine.resolve.evidence.shown_rows import ShownRows
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.spec.templates.sandbox import Row
 
@@ -21,19 +19,20 @@ _NEW = " (new)"
 
 class Origins:
     def __init__(
-        self, source: Source, bases: Bases, past: Past, by_document: Mapping[str, Facts], shown: ShownRows
+        self, source: Source, decided: DecidedRows, by_document: Mapping[str, Facts], rows: EarlierRows
     ) -> None:
-        """`by_document` holds the earlier facts by today's names, and `shown` their rows' cells."""
-        self._source, self._by_document, self._shown = source, by_document, shown
-        self._decided = DecidedRows(source, bases, past)
-        self._rewrites = Rewrites(source, by_document)
+        """`by_document` holds the earlier facts by today's names."""
+        self._source, self._decided, self._by_document, self._rows = source, decided, by_document, rows
 
     def of(self, document: Document) -> str:
         return self._by_name[document.name]
 
+    def holder_of(self, origin: str) -> str | None:
+        return self._names.get(origin)
+
     def name_of(self, origin: str) -> str | None:
         """Today's name of the document that has this origin, or else of its heir."""
-        return self._names.get(origin) or self._heirs.get(root_of(origin))
+        return self.holder_of(origin) or self._heirs.get(root_of(origin))
 
     def document_from(self, origin: str) -> Document | None:
         """The same document, or else the one that now has the name under which it was first seen."""
@@ -44,7 +43,14 @@ class Origins:
 
     def is_another_row(self, document: Document, ground: Ground, cells: Callable[[], Row | None]) -> bool:
         """Whether it may be another row than the one that this ground was in, whose cells may be needed."""
-        return self.differ(document, ground) and not self._source.rows.reads_as(document.name, cells())
+        if not self.differ(document, ground):
+            return False
+        source, then = self._source, cells()
+        if not (then and source.rows.reads_as(document.name, then)):
+            return True
+        # Another row with the same text has items of its own.
+        is_the_same = source.own_cells.of(source.as_an_input(then)) == source.own_cells.of_row(document.name)
+        return source.has_items and not (is_the_same or self.is_heir(document, ground))
 
     def differ(self, document: Document, ground: Ground) -> bool:
         return not document.is_a_file and ground.document != self.of(document)
@@ -56,7 +62,7 @@ class Origins:
     def _by_name(self) -> dict[str, str]:
         documents = self._source.documents
         origins = {name: facts.origin for name, facts in self._by_document.items()}
-        rewritten = [documents[name] for name in origins if self._is_rewritten(documents[name])]
+        rewritten = [documents[name] for name in self._rows.in_doubt if name in origins]
         origins |= {row.name: heir_of(origins[row.name], row.digest) for row in rewritten}
         new = [document for name, document in documents.items() if name not in origins]
         origins |= self._decided.returned([*new, *rewritten], set(origins.values()))
@@ -66,20 +72,13 @@ class Origins:
                 origins[document.name] = self._first_origin(document, roots)
         return origins
 
-    def _is_rewritten(self, document: Document) -> bool:
-        facts = self._by_document[document.name]
-        if document.is_a_file or document.digest == facts.digest:
-            return False
-        then = self._shown.cells_of(facts) or self._decided.last_cells_of(facts.origin)
-        return then is not None and self._rewrites.may_have_replaced(document, then)
-
     def _first_origin(self, document: Document, roots: set[str]) -> str:
         root = document.name
         while root in roots:
             root += _NEW
         origin = self._decided.last_of(root)
         then = self._decided.last_cells_of(origin)
-        is_in_doubt = then is not None and self._rewrites.may_have_followed(document, then)
+        is_in_doubt = then is not None and self._rows.may_have_replaced(document.name, then)
         return heir_of(origin, document.digest) if is_in_doubt else origin
 
     @cached_property

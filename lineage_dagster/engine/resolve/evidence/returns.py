@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, root_of
+from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.store.acts import Accept, Correction
@@ -23,14 +24,15 @@ class _Decision(NamedTuple):
 class DecidedRows:
     """The input rows that people have decided on. There are none where the input holds files."""
 
-    def __init__(self, source: Source, bases: Bases, past: Past) -> None:
-        self._source, self._bases, self._past = source, bases, past
+    def __init__(self, source: Source, bases: Bases, past: Past, rows: EarlierRows) -> None:
+        self._source, self._bases, self._past, self._rows = source, bases, past, rows
 
     def returned(self, new: Sequence[Document], present: Container[str]) -> dict[str, str]:
-        """By name, the origin of each new row that alone has all the cells of one that has left."""
+        """By name, the origin of each new row that alone has the cells, or the text, of one that has left."""
         if not (new and self._by_origin):
             return {}
-        own_cells = self._source.own_cells
+        own_cells, texts = self._source.own_cells, self._rows.texts
+        by_line = texts.index((document.name, self._source.table.record(document.name)) for document in new)
         passages = {passage for document in new for passage in document.row_of}
 
         @cache
@@ -48,6 +50,7 @@ class DecidedRows:
             cells = enumerate(own_cells.of(shown))
             known = {place: cell for place, cell in cells if cell not in ("", decision.row)}
             names = by_cells_at(tuple(known)).get(tuple(known.values()), []) if known else []
+            names = names or self._rows.back_with_its_text(shown, by_line)
             return names[0] if len(names) == 1 else None
 
         origins: dict[str, str] = {}

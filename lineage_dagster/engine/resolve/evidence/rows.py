@@ -157,6 +157,12 @@ class EvidenceRows(Rows):
     def id_now(self, row: str, version: PastVersion | None) -> str:
         return self._shared.earlier.name_now(row, version) if version else row
 
+    def row_decided_on(self, basis: Basis) -> str | None:
+        ground = self.bases.ground_in(basis.digest)
+        if ground is None or self.source.holds_documents:
+            return None
+        return self._shared.earlier.origins.holder_of(ground.document)
+
     def basis_of_edit(self, row: str, value: Value, basis: Basis, base: str) -> Basis:
         """An edit that quotes another passage rests on that one."""
         row_now = row if self.source.has_items else self.id_now(row, self._showing(row, basis.digest, base))

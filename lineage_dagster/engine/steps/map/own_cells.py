@@ -11,6 +11,8 @@ from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.values.table import cell_text
 
+MOST_COMPARED = 20  # what more rows have in common tells nothing of which is which
+
 
 class OwnCells:
     def __init__(self, rows: MapRows) -> None:
