@@ -34,8 +34,14 @@ class _Pair(NamedTuple):
 
 def input_rows_of(version: PastVersion, source: Source) -> dict[str, Row] | None:
     """By their ids then, and in today's columns. None for files, and if the input was pruned or erased."""
+    step_run = source.rows.step_run
     link = next((link for link in version.version.inputs if link.name == ROW), None)
-    value = source.rows.past.content.find_value(link.value) if link and not source.holds_documents else None
+    if link is None or source.holds_documents:
+        return None
+    is_todays = any(link.value == today.value for today in step_run.inputs[ROW].links)
+    if is_todays and version.layout.id_columns == step_run.step.layout.id_columns:
+        return {}  # no row can have moved, so none has to be read
+    value = source.rows.past.content.find_value(link.value)
     if value is None or (table := table_in(value.plain())) is None:
         return None
     keyed = KeyedTable(table, version.layout.id_columns, str(version.version.address))
@@ -56,7 +62,7 @@ class EarlierRows:
     @property
     def in_doubt(self) -> list[str]:
         """The rows that were not seen to move, and yet may be others than had their ids."""
-        stayed = (row for row in (self._changed if self._then else ()) if row in self._then)
+        stayed = (row for row in self._changed if row in self._then)
         return [row for row in stayed if row not in self.old_ids and self._may_be_replaced(row)]
 
     def may_have_replaced(self, row: str, absent: Row) -> bool:
@@ -102,7 +108,7 @@ class EarlierRows:
     def _changed(self) -> dict[str, tuple[str, ...]]:
         """Today's rows whose ids did not have their cells, with those."""
         own_cells, then = self._source.own_cells, self._then
-        now = ((row, own_cells.of_row(row)) for row in self._source.table.positions)
+        now = ((row, own_cells.of_row(row)) for row in self._source.table.positions if then)
         return {row: cells for row, cells in now if row not in then or own_cells.of(then[row]) != cells}
 
     @cached_property
