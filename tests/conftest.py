@@ -31,6 +31,8 @@ def pytest_collection_modifyitems(items):
         for fixture, marker in {"new_postgres_database": "postgres", "browser": "browser"}.items():
             if fixture in item.fixturenames:
                 item.add_marker(marker)
+    # One worker then waits for them in turn while the others work, and none is left for the end.
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 
 @pytest.fixture(scope="session", autouse=True)

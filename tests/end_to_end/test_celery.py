@@ -69,6 +69,7 @@ def refusal_of(step):
     return failure.dagster_event.step_failure_data.user_failure_data.description
 
 
+@pytest.mark.long
 def test_a_run_outlives_a_killed_worker_and_settings_follow_it(work, server, workers, monkeypatch):
     killed = threading.Event()
 

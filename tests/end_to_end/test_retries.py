@@ -3,6 +3,7 @@
 import subprocess
 
 import dagster as dg
+import pytest
 
 from tests.support.orders import define_orders, ordered
 from tests.support.processes import program, started, wait_until
@@ -19,6 +20,7 @@ INSTRUCTIONS = {
 RETRIES = {"dagster/max_retries": "2", "dagster/retry_strategy": "ALL_STEPS"}
 
 
+@pytest.mark.long
 def test_no_instruction_is_repeated_and_a_cap_covers_the_retries(work, server, instance, monkeypatch):
     def finished(count):
         wait_until(lambda: sum(run.is_finished for run in instance.get_runs()) >= before + count, seconds=240)

@@ -2,6 +2,7 @@ import subprocess
 from datetime import UTC, datetime
 
 import dagster as dg
+import pytest
 
 import lineage_dagster as ld
 from lineage_dagster.engine.steps.map.rows import MapRows
@@ -134,6 +135,7 @@ def test_the_condition_tick_by_tick(work, model, instance):
     assert ticks()[0] == ["risks", "memo"]
 
 
+@pytest.mark.long
 def test_a_real_daemon_launches_one_run_after_an_edit_and_none_without(work, server, monkeypatch):
     work.define_memo()
     schedule = 'schedules=[ld.update_schedule("* * * * *", default_status=dg.DefaultScheduleStatus.RUNNING)]'

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import dagster as dg
+import pytest
 
 from tests.support.processes import REPOSITORY, installed, program, started, wait_until
 from tests.support.warehouses import Database
@@ -21,6 +22,7 @@ def answer(request):
     return {"topic": "bug"} if "response_format" in request.body else request.prompt
 
 
+@pytest.mark.long
 def test_a_daemon_follows_late_changed_and_deleted_rows_and_a_correction(work, server, monkeypatch):
     server.respond = answer
     ignored = shutil.ignore_patterns("target", "artifacts", ".lineage", "warehouse.duckdb")
