@@ -181,3 +181,34 @@ def test_rows_with_one_text_are_told_apart_by_their_other_cells(tickets):
         give(tickets, *((n, ROOF, name) for n, name in enumerate(customers, 1)))
         decided = [(row["cell0"], row["status"]) for row in facts(tickets) if row["status"] != "unreviewed"]
         assert decided == [("north", "corrected")]
+
+
+SIGNATURE = "Ann Example, head of buildings and grounds, north campus, available on Mondays and Thursdays"
+LONG = "It began after the storm of last week, and it has not stopped since, whatever we have tried."
+
+
+@pytest.mark.parametrize(("new_id", "shown"), [(5, []), (1, ["conflict"])])
+def test_a_signature_does_not_make_two_tickets_one(tickets, new_id, shown):
+    first, other = f"{ROOF}\n\n{SIGNATURE}", (*OTHER, "R9", "April")
+    give(tickets, (1, first, "north", "R1", "May"), other)
+    correct(tickets, row_of(tickets, first), fact="mine")
+    give(tickets, (new_id, f"{DOOR}\n\n{SIGNATURE}", "north", "R5", "June"), other)
+    assert list(marks(tickets).values()) == shown
+
+
+@pytest.mark.parametrize(
+    "edited", [LONG.replace("storm", "strom"), LONG.replace(", ", ",\n")], ids=["a typo", "new line ends"]
+)
+def test_a_correction_follows_a_row_that_is_touched_up_as_its_id_is_taken(tickets, edited):
+    give(tickets, (1, first := f"{ROOF}\n\n{LONG}"), (9, BELL))
+    correct(tickets, row_of(tickets, first), fact="mine")
+    give(tickets, (1, DOOR), (2, second := f"{ROOF}\n\n{edited}"), (9, BELL))
+    assert marks(tickets) == {second: "corrected"}
+
+
+@pytest.mark.parametrize("new_id", [1, 2])
+def test_a_row_is_known_by_most_of_the_cells_that_only_it_has(tickets, new_id):
+    other = (*OTHER, "R9", "April")
+    corrected(tickets, (1, ROOF, "north", "R1", "May"), other)
+    give(tickets, (new_id, DOOR, "north", "R1", "June"), other)
+    assert marks(tickets) == {DOOR: "corrected"}

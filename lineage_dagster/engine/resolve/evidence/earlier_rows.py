@@ -1,29 +1,28 @@
 """Which of today's input rows is which of an earlier version's, whatever has become of their ids."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from lineage_dagster.engine.inputs import table_in
 from lineage_dagster.engine.past import PastVersion
-from lineage_dagster.engine.resolve.evidence.row_texts import RowsByLine, RowTexts
+from lineage_dagster.engine.resolve.evidence.row_marks import Marks, RowMarks, RowsByMark
 from lineage_dagster.engine.resolve.evidence.source import Source
 from lineage_dagster.engine.steps.map.own_cells import MOST_COMPARED, may_be_a_position
 from lineage_dagster.engine.tables.keyed_table import KeyedTable
 from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.templates.sandbox import Row
-from lineage_dagster.spec.values.table import cell_text
 
 _RowsByCells = Mapping[tuple[str, ...], list[str]]
 
 
 class _Likeness(NamedTuple):
-    """Of two rows that share their text. The greater is the likelier."""
+    """Of two rows that may be one. The greater is the likelier."""
 
     cells_alike: int
     has_its_id: bool
-    has_all_its_text: bool
+    has_its_text: bool
 
 
 class _Pair(NamedTuple):
@@ -51,7 +50,7 @@ def input_rows_of(version: PastVersion, source: Source) -> dict[str, Row] | None
 class EarlierRows:
     def __init__(self, source: Source, records: Mapping[str, Row]) -> None:
         self._source, self._then = source, records
-        self.texts = RowTexts(source.columns, records.values())
+        self.marks = RowMarks(source, records.values())
 
     @cached_property
     def old_ids(self) -> dict[str, str]:
@@ -67,42 +66,27 @@ class EarlierRows:
 
     def may_have_replaced(self, row: str, absent: Row) -> bool:
         """Whether it may be another row than the one with these cells, which had left from its id."""
-        own = self.texts.own(absent, is_among_the_earlier=False)
-        return may_be_a_position(row) and own.is_gone_from(self.texts.lines(self._source.table.record(row)))
+        own = self.marks.own(self.marks.of(absent), is_among_the_earlier=False)
+        return may_be_a_position(row) and own.is_gone_from(self.marks.of_row(row))
 
-    def back_with_its_text(self, absent: Row, by_line: RowsByLine) -> list[str]:
+    def back_as_edited(self, absent: Row, index: RowsByMark) -> list[str]:
         """The rows that may be the one with these cells, as it was edited before it left."""
-        own = self.texts.own(absent, is_among_the_earlier=False)
-        return [row for row in own.holders(by_line) if own.is_unique and self._shares_a_cell(absent, row)]
+        then = self.marks.of(absent)
+        own = self.marks.own(then, is_among_the_earlier=False)
 
-    def _shares_a_cell(self, then: Row, row: str) -> bool:
-        """Whether it is as that in every other cell, or in one that no other row has, such as a customer."""
-        now = self._source.table.record(row)
-        filled_in = self._filled_in(then)
-        alike = [name for name in filled_in if cell_text(then[name]) == cell_text(now[name])]
-        return alike == filled_in or any(self._cell_counts[name, cell_text(now[name])] == 1 for name in alike)
+        def may_be_it(now: Marks) -> bool:
+            shares_a_cell = then.cells <= now.cells or own.marks.cells_in(now) > 0
+            return own.are_cells_of(now) or (shares_a_cell and own.has_moved_to(now))
+
+        return [row for row in own.rows_with_any(index) if may_be_it(self.marks.of_row(row))]
 
     def _may_be_replaced(self, row: str) -> bool:
         """By itself a new text under an old id is an edit. It takes a second sign to put that in doubt."""
-        then, now = self._then[row], self._source.table.record(row)
-        has_other_cells = may_be_a_position(row) and self._cells_alike(then, now) < len(self._filled_in(then))
-        if not (has_other_cells or self.old_ids):
+        then, now = self.marks.of(self._then[row]), self.marks.of_row(row)
+        has_a_sign = bool(self.old_ids) or (may_be_a_position(row) and not then.cells <= now.cells)
+        if then.passages <= now.passages or not has_a_sign:
             return False
-        return self.texts.own(then, is_among_the_earlier=True).is_gone_from(self.texts.lines(now))
-
-    def _cells_alike(self, then: Row, now: Row) -> int:
-        """Among those that the prompt does not read."""
-        return sum(cell_text(then[name]) == cell_text(now[name]) for name in self._filled_in(then))
-
-    def _filled_in(self, then: Row) -> list[str]:
-        """A column that has come since is empty in it."""
-        return [name for name in self._source.unread_columns if cell_text(then[name])]
-
-    @cached_property
-    def _cell_counts(self) -> Counter[tuple[str, str]]:
-        table, columns = self._source.table, self._source.unread_columns
-        records = map(table.record, table.positions)
-        return Counter((name, cell_text(record[name])) for record in records for name in columns)
+        return self.marks.own(then, is_among_the_earlier=True).is_gone_from(now)
 
     @cached_property
     def _changed(self) -> dict[str, tuple[str, ...]]:
@@ -113,34 +97,38 @@ class EarlierRows:
 
     @cached_property
     def _pairs(self) -> list[_Pair]:
-        table, texts, changed = self._source.table, self.texts, self._changed
-        left = [row for row in self._then if row in changed or row not in table.positions]
+        changed = self._changed
+        left = [row for row in self._then if row in changed or row not in self._source.table.positions]
         if not (left and changed):
             return []
-        by_line = texts.index((row, table.record(row)) for row in changed)
+        index = self.marks.index(changed)
         by_cells = defaultdict(list)
         for row, cells in changed.items():
             by_cells[cells].append(row)
-        pairs = [pair for old in left for pair in self._pairs_of(old, by_cells, by_line)]
+        pairs = [pair for old in left for pair in self._pairs_of(old, by_cells, index)]
         known = {pair.new for pair in pairs}
         return [pair for pair in pairs if pair.old in known or not self._is_likelier_edited(pair)]
 
-    def _pairs_of(self, old: str, by_cells: _RowsByCells, by_line: RowsByLine) -> Iterator[_Pair]:
-        texts, then = self.texts, self._then[old]
-        own, cells = texts.own(then, is_among_the_earlier=True), self._source.own_cells.of(then)
+    def _pairs_of(self, old: str, by_cells: _RowsByCells, index: RowsByMark) -> Iterator[_Pair]:
+        then, cells = self.marks.of(self._then[old]), self._source.own_cells.of(self._then[old])
+        own = self.marks.own(then, is_among_the_earlier=True)
         exact = by_cells.get(cells, [])[:MOST_COMPARED] if any(cells) else []
-        for new in {*exact, *own.holders(by_line)}:
-            now = self._source.table.record(new)
-            has_all_its_text = texts.lines(then) == texts.lines(now)
-            if own.is_unique or has_all_its_text or new == old or new in exact:
-                yield _Pair(old, new, _Likeness(self._cells_alike(then, now), new == old, has_all_its_text))
+        for new in {*exact, *own.rows_with_any(index)}:
+            now = self.marks.of_row(new)
+            has_its_text = bool(then.passages) and then.passages == now.passages
+            if new == old:
+                is_like_it = own.is_mostly_in(now)
+            else:
+                is_like_it = own.has_moved_to(now) or (has_its_text and not own.are_other_cells(now))
+            if is_like_it or new in exact or own.are_cells_of(now):
+                yield _Pair(old, new, _Likeness(then.cells_in(now), new == old, has_its_text))
 
     def _is_likelier_edited(self, pair: _Pair) -> bool:
         """Whether the old id has kept more of the row's other cells than the row with its text has."""
-        table = self._source.table
-        if pair.old not in table.positions:
+        if pair.old not in self._source.table.positions:
             return False
-        return self._cells_alike(self._then[pair.old], table.record(pair.old)) > pair.likeness.cells_alike
+        kept = self.marks.of(self._then[pair.old]).cells_in(self.marks.of_row(pair.old))
+        return kept > pair.likeness.cells_alike
 
 
 def _best_by(pairs: Iterable[_Pair], side: int) -> set[_Pair]:

@@ -31,8 +31,8 @@ class DecidedRows:
         """By name, the origin of each new row that alone has the cells, or the text, of one that has left."""
         if not (new and self._by_origin):
             return {}
-        own_cells, texts = self._source.own_cells, self._rows.texts
-        by_line = texts.index((document.name, self._source.table.record(document.name)) for document in new)
+        own_cells = self._source.own_cells
+        index = self._rows.marks.index(document.name for document in new)
         passages = {passage for document in new for passage in document.row_of}
 
         @cache
@@ -50,7 +50,7 @@ class DecidedRows:
             cells = enumerate(own_cells.of(shown))
             known = {place: cell for place, cell in cells if cell not in ("", decision.row)}
             names = by_cells_at(tuple(known)).get(tuple(known.values()), []) if known else []
-            names = names or self._rows.back_with_its_text(shown, by_line)
+            names = names or self._rows.back_as_edited(shown, index)
             return names[0] if len(names) == 1 else None
 
         origins: dict[str, str] = {}
