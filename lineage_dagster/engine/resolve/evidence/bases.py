@@ -68,7 +68,7 @@ class Bases:
 
     def _parsed(self, basis: str | None) -> tuple[str, Ground] | None:
         if self._read.get(basis) is None:
-            request = stored_request(self._past.content, basis, self._past.new_bases)
+            request = stored_request(self._past, basis, self._past.new_bases)
             said = [(part["role"], text_of(part)) for part in request.messages] if request else []
             if len(said) < 2 or said[0][0] != "system" or not said[1][1].startswith((_QUOTED, _UNQUOTED)):
                 return None

@@ -8,7 +8,7 @@ from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow, RowAcce
 from lineage_dagster.engine.resolve.evidence.bases import Ground
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact
-from lineage_dagster.engine.resolve.evidence.returns import cells_decided_on
+from lineage_dagster.engine.resolve.evidence.returns import cells_decided_on, decisions_in
 from lineage_dagster.engine.resolve.evidence.source import Document, Source, likeliest
 from lineage_dagster.spec.steps.evidence import Cells
 from lineage_dagster.store.acts import Accept, Correction, Edit
@@ -18,6 +18,7 @@ from lineage_dagster.store.standing import RowStanding, Standing
 def decided_facts(earlier: EarlierFacts, standing: Standing) -> dict[str, DecidedFact]:
     """By id, without those whose document has gone."""
     accepted = AcceptancesByRow(standing, earlier.past)
+    earlier.past.read_ahead(filter(None, (basis for *_, basis in decisions_in(standing, accepted))))
     facts = (
         (row, _found(earlier, row, standing.of(row), accepted.get(row, ())))
         for row in dict.fromkeys([*standing.rows, *accepted])

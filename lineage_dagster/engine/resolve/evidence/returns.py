@@ -80,8 +80,13 @@ class DecidedRows:
     @cached_property
     def _by_origin(self) -> dict[str, list[_Decision]]:
         """The newest first."""
+        past = self._past
+        if self._source.holds_documents or not past.head:
+            return {}
+        standing = Standing(past.store.decisions.on(past.address))
+        decisions = list(decisions_in(standing, AcceptancesByRow(standing, past)))
+        past.read_ahead(filter(None, (basis for *_, basis in decisions)))
         by_origin = defaultdict(list)
-        decisions = _decisions(self._past) if self._past.head and not self._source.holds_documents else ()
         for row, act, basis in sorted(decisions, key=lambda made: made[1].record.created, reverse=True):
             if ground := self._bases.ground_in(basis):
                 by_origin[ground.document].append(_Decision(row, act, ground))
@@ -96,10 +101,12 @@ def cells_decided_on(past: Past, row: str, act: Correction | Accept) -> Row | No
     return table.input_record(row) if table and row in table.positions else None
 
 
-def _decisions(past: Past) -> Iterator[tuple[str, Correction | Accept, str | None]]:
-    standing = Standing(past.store.decisions.on(past.address))
+def decisions_in(
+    standing: Standing, accepted: AcceptancesByRow
+) -> Iterator[tuple[str, Correction | Accept, str | None]]:
+    """Each with its fact's id and its basis."""
     for row, decided in standing.rows.items():
         corrections = [*decided.edits, *decided.overlaps, *decided.replaced]
         yield from ((row, made, made.basis.digest) for made in corrections)
-    for row, acceptances in AcceptancesByRow(standing, past).items():
+    for row, acceptances in accepted.items():
         yield from ((row, held.act, held.basis.digest) for held in acceptances if not held.is_ended)

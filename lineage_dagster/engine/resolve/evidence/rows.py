@@ -126,7 +126,10 @@ class EvidenceRows(Rows):
             return value
         document, ground = self._found(row)
         others = [fact for fact in self.ledger[document.name].facts if fact.id != row]
-        return self._shared.checks.checked(value.plain(), document, ground, others)
+        cells = value.plain()
+        if (own := self._facts.get(row)) and self._quotes_as(own[1], cells, ground):
+            return self._shared.checks.under_the_contract(cells, own[1].place.row, others)
+        return self._shared.checks.checked(cells, document, ground, others)
 
     def parse(self, row: str, text: str, shown: Value | None) -> Value:
         value = self._shared.checks.typed(text)
@@ -356,6 +359,11 @@ class EvidenceRows(Rows):
             return answer
         answer.trail.entries.append(Entry(fact.id, EntryKind.FAILED, basis.digest, "", fact.problem))
         return Unquoted(answer, fact.problem)
+
+    def _quotes_as(self, fact: Fact, cells: Cells, ground: Ground) -> bool:
+        """Whether it quotes just what the model's fact does, whose place is known and need not be sought."""
+        is_in_its_passages = fact.is_quoted and fact.passages == ground.passages
+        return is_in_its_passages and self.evidence.quotation_in(cells) == fact.cells[self.evidence.field]
 
     def _found(self, row: str) -> tuple[Document, Ground]:
         if not row:
