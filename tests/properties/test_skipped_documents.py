@@ -165,3 +165,22 @@ def test_any_changes_and_decisions(work, server, skipped, monkeypatch, seed):
         engine.run(**action() or {})
     assert all(count > 40 for count in skipped["facts"][1:]) and all(skipped["first"][1:])
     assert all(sum(map(bool, skipped[asset])) > 12 for asset in ("lists", "revised", "anew"))
+
+
+def test_decided_facts_are_skipped_unless_they_are_in_conflict(work, server, skipped):
+    for name in TOPICS[:5]:
+        work.write(f"sources/{name}.md", f"The {name} is sound.")
+    work.write("rules.csv", "id,rule\ndeck,The deck must be sound.\n")
+    server.respond = respond
+    work.define(PROJECT)
+    engine = engine_of(work)
+    engine.run()
+    ids = {row["topic"]: row["id"] for row in engine.value("facts")}
+    for accepted, corrected in (("deck", "pier"), ("ramp", "rail")):
+        engine.run(facts=Instruction(row=ids[accepted], accept=True))
+        engine.run(facts=Instruction(row=ids[corrected], edit=json.dumps({"fact": "It is mine"})))
+    for name in ("ramp", "rail", "lamp"):
+        work.write(f"sources/{name}.md", f"The {name} is sound again.")
+        engine.run()
+    assert [row["status"] for row in engine.value("facts") if row["topic"] != "lamp"].count("conflict") == 2
+    assert skipped["facts"][-1] == 3  # an acceptance, its answer and a correction

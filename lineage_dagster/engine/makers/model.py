@@ -134,7 +134,7 @@ class ModelMaker(Maker[ModelStep]):
         lapsed = [
             f"row {row} ({acceptance.person})" if row else acceptance.person
             for row in resolver.acceptances.rows
-            if self._is_unreviewed(row, results)
+            if row not in resolver.settled and self._is_unreviewed(row, results)
             if head.entry(row, EntryKind.ACCEPT) and (acceptance := resolver.acceptances.latest(row))
         ]
         lapsed += [

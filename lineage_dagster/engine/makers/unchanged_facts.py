@@ -1,19 +1,20 @@
 """The facts that would come out as the head has them. They are copied as bytes, and never worked through.
 
 Such a fact is one of a document that has not changed. Its row of the input is the same in every column, one
-call gave it at the first attempt, and nobody has decided anything on it.
+call gave it at the first attempt or a person corrected it, and nobody has decided anything on it since.
 """
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from lineage_dagster.engine.resolve.evidence.rows import EvidenceRows
 from lineage_dagster.engine.resolve.evidence.source import Place
 from lineage_dagster.engine.resolve.resolver import Resolver
-from lineage_dagster.engine.resolve.unchanged_rows import is_made_alike
+from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, is_made_alike
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.engine.tables.same_rows import SameRows
 from lineage_dagster.spec.steps.map import ROW
@@ -23,6 +24,7 @@ from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.records import Entry, EntryKind
 
 _ENTRIES_OF_A_FACT = [EntryKind.PASSAGE, EntryKind.CALL]
+_ENTRIES_OF_A_DECIDED_FACT = ([EntryKind.ACCEPT, *_ENTRIES_OF_A_FACT], [EntryKind.EDIT])
 
 
 class _Head(NamedTuple):
@@ -32,18 +34,60 @@ class _Head(NamedTuple):
     trail: StoredRows
 
 
+class _Decided:
+    """Which of the facts that people have decided on stand as the head shows them."""
+
+    def __init__(self, view: StepView, rows: EvidenceRows, resolver: Resolver, head: _Head) -> None:
+        self._view, self._rows, self._resolver, self._head = view, rows, resolver, head
+        self.rows = resolver.decided_rows
+
+    def place(self, row: str, entries: Sequence[Entry], position: int) -> Place | None:
+        """Its place if so, given its entries and its position in the head."""
+        if row not in self._as_in_the_head or any(entry.problem for entry in entries):
+            return None
+        if [entry.kind for entry in entries] not in _ENTRIES_OF_A_DECIDED_FACT:
+            return None
+        if entries[-1].kind == EntryKind.CALL and entries[-1].record not in self._answers:
+            return None  # it was accepted from a model that no longer writes the step's facts
+        layout = self._view.layout
+        error, *review = self._head.table[position][len(layout.outputs) - len(layout.added) :]
+        is_in_conflict = error or review[:1] == ["conflict"]
+        return None if is_in_conflict else Place(*self._head.places[position][1:])
+
+    @cached_property
+    def _as_in_the_head(self) -> set[str]:
+        """A decision may rest on a searched row that is no match, which its document does not show."""
+        view = self._view
+        if view.step.contract.runs_user_code or self._rows.source.searched:
+            return set()
+        news = decided_since_the_head(view, self._resolver)
+        return set() if news is None else set(self.rows) - news
+
+    @cached_property
+    def _answers(self) -> set[str]:
+        calls = (call for facts in self._rows.ledger.values() for call in facts.calls.values())
+        return {entry.record for call in calls for entry in call.entries}
+
+
 class UnchangedFacts:
     """With no head there are none. All mappings are by id."""
 
-    def __init__(self, head: _Head | None = None, candidates: Mapping[str, Place] | None = None) -> None:
+    def __init__(self, head: _Head | None = None) -> None:
         self._head = head
         self.places: dict[str, Place] = {}
         self.records: list[str] = []
-        """The answers that gave them."""
+        """The answers and decisions that gave them."""
         self._rows: dict[str, range] = {}
         self._entries: dict[str, range] = {}
-        if head and candidates:
-            self._find(head, candidates)
+
+    def add(
+        self, row: str, place: Place, position: int, entries: Sequence[Sequence[str]], start: int
+    ) -> None:
+        """`position` is the fact's in the head's table, and `start` that of its entries in the trail."""
+        self.places[row] = place
+        self.records += (record for *_, record, _ in entries if record)
+        self._rows[row] = range(position, position + 1)
+        self._entries[row] = range(start, start + len(entries))
 
     def table_with(self, header: bytes, rows: Iterable[str], others: Iterable[Sequence[Any]]) -> Value:
         """The table of these rows, given the cells of those that are not copied."""
@@ -70,20 +114,6 @@ class UnchangedFacts:
         waiting = iter(others)
         return spliced(old, (self._rows.get(row) or next(row_blocks([next(waiting)])) for row in rows))
 
-    def _find(self, head: _Head, candidates: Mapping[str, Place]) -> None:
-        positions = dict(zip(itertools.chain.from_iterable(head.places.first_cells()), itertools.count()))
-        start = 0
-        for row, own in itertools.groupby(head.trail, itemgetter(0)):
-            entries = list(own)
-            *_, record, problem = entries[-1]
-            is_plain = [entry[1] for entry in entries] == _ENTRIES_OF_A_FACT and not problem
-            if is_plain and row in candidates and row in positions:
-                self.places[row] = candidates[row]
-                self.records.append(record)
-                self._rows[row] = range(positions[row], positions[row] + 1)
-                self._entries[row] = range(start, start + len(entries))
-            start += len(entries)
-
 
 def unchanged_facts(view: StepView, rows: EvidenceRows, resolver: Resolver) -> UnchangedFacts:
     head, content = view.past.head, view.past.content
@@ -94,10 +124,30 @@ def unchanged_facts(view: StepView, rows: EvidenceRows, resolver: Resolver) -> U
     header = header_line([*rows.input_columns, *view.layout.added], rows.types)
     if not (inputs and table and places and trail and table.header == header):
         return UnchangedFacts()
-    positions, decided = rows.source.table.positions, resolver.decided_rows
+    positions = rows.source.table.positions
     candidates = {
         fact.id: fact.place
         for fact in rows.facts_of_unchanged_documents()
-        if fact.id not in decided and inputs.positions[positions[fact.place.row]] is not None
+        if inputs.positions[positions[fact.place.row]] is not None
     }
-    return UnchangedFacts(_Head(*map(StoredRows, (table, places, trail))), candidates)
+    stored = _Head(*map(StoredRows, (table, places, trail)))
+    unchanged = _among(candidates, stored, _Decided(view, rows, resolver, stored))
+    resolver.settled = unchanged.places
+    return unchanged
+
+
+def _among(candidates: Mapping[str, Place], head: _Head, decided: _Decided) -> UnchangedFacts:
+    found = UnchangedFacts(head)
+    positions = dict(zip(itertools.chain.from_iterable(head.places.first_cells()), itertools.count()))
+    start = 0
+    for row, own in itertools.groupby(head.trail if candidates else (), itemgetter(0)):
+        entries, place = list(own), None
+        if row in candidates and row in positions:
+            if row in decided.rows:
+                place = decided.place(row, [Entry(*entry) for entry in entries], positions[row])
+            elif [entry[1] for entry in entries] == _ENTRIES_OF_A_FACT and not entries[-1][-1]:
+                place = candidates[row]
+        if place and place.row == candidates[row].row:
+            found.add(row, place, positions[row], entries, start)
+        start += len(entries)
+    return found
