@@ -212,3 +212,22 @@ def test_a_row_is_known_by_most_of_the_cells_that_only_it_has(tickets, new_id):
     corrected(tickets, (1, ROOF, "north", "R1", "May"), other)
     give(tickets, (new_id, DOOR, "north", "R1", "June"), other)
     assert marks(tickets) == {DOOR: "corrected"}
+
+
+def test_a_row_number_is_no_sign_of_which_row_it_is(tickets):
+    corrected(tickets, (1, ROOF, "1", "May"), (2, BELL, "2", "April"))
+    give(tickets, (1, DOOR, "1", "May"), (2, BELL, "2", "April"), (3, ROOF, "3", "May"))
+    assert marks(tickets) == {ROOF: "corrected"}
+
+
+def test_its_text_and_its_reference_outweigh_two_dates(tickets):
+    other = (BELL, "R9", "April", "Monday")
+    corrected(tickets, (1, ROOF, "R1", "May", "Friday"), (2, *other))
+    give(tickets, (1, *other), (2, ROOF, "R1", "June", "Sunday"))
+    assert marks(tickets) == {ROOF: "corrected"}
+
+
+def test_a_stock_sentence_does_not_make_two_renumbered_tickets_one(tickets):
+    corrected(tickets, (1, ROOF, "R1", "north"), (2, BELL, "R2", "east"))
+    give(tickets, (1, longer := f"{LIFT}\n\n{ROOF}", "R9", "west"), (3, BELL, "R2", "east"))
+    assert marks(tickets) == {longer: "conflict"}

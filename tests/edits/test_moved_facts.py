@@ -200,6 +200,17 @@ def test_a_reviewed_fact_names_its_row_by_todays_id(alike):
     assert {row["body"]: row["source_id"] for row in facts(alike, "shipped")} == {A: "2", B: "3"}
 
 
+def test_a_reviewed_fact_names_the_file_that_holds_it_today(work, server):
+    define_facts(work, server, {"old.md": ROOF})
+    redefine(work, "ld.definitions([", "ld.definitions([ld.reviewed_asset('shipped', of='facts'),")
+    work.update()
+    correct(work, fact(work, "roof")["id"], fact="mine")
+    work.lineage("accept", "facts", "--row", fact(work, "old.")["id"])
+    (work.root / "sources/old.md").rename(work.root / "sources/new.md")
+    work.update()
+    assert [row["path"] for row in facts(work, "shipped")] == ["new.md", "new.md"]
+
+
 def test_an_edited_row_keeps_its_decisions_beside_a_new_one_with_its_old_text(alike):
     correct(alike, row_of(alike, A), fact="mine")
     alike.lineage("accept", "facts", "--row", row_of(alike, B))

@@ -82,7 +82,7 @@ class ReviewedMaker(Maker[ReviewedStep]):
             cells = dict(zip(id_columns, id_cells(row, len(id_columns)), strict=False))
             cells |= next(seen.records()) if seen else {}
             if is_current and isinstance(view.rows, EvidenceRows):
-                cells |= view.rows.source_ids(row)
+                cells |= view.rows.whereabouts(row, answer)
             lines.append(
                 [*map(cells.get, inputs), *layout.cells_of(answer), review.mark, review.person, is_current]
             )

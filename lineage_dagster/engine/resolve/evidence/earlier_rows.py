@@ -84,9 +84,10 @@ class EarlierRows:
         """By itself a new text under an old id is an edit. It takes a second sign to put that in doubt."""
         then, now = self.marks.of(self._then[row]), self.marks.of_row(row)
         has_a_sign = bool(self.old_ids) or (may_be_a_position(row) and not then.cells <= now.cells)
-        if then.passages <= now.passages or not has_a_sign:
+        if not has_a_sign:
             return False
-        return self.marks.own(then, is_among_the_earlier=True).is_gone_from(now)
+        own = self.marks.own(then, is_among_the_earlier=True)
+        return own.is_gone_from(now) or (bool(self.old_ids) and own.has_no_cell_in(now))
 
     @cached_property
     def _changed(self) -> dict[str, tuple[str, ...]]:
@@ -119,7 +120,7 @@ class EarlierRows:
             if new == old:
                 is_like_it = own.is_mostly_in(now)
             else:
-                is_like_it = own.has_moved_to(now) or (has_its_text and not own.are_other_cells(now))
+                is_like_it = own.has_moved_to(now) or (has_its_text and not own.has_no_cell_in(now))
             if is_like_it or new in exact or own.are_cells_of(now):
                 yield _Pair(old, new, _Likeness(then.cells_in(now), new == old, has_its_text))
 

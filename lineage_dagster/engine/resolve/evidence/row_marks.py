@@ -45,6 +45,9 @@ class OwnMarks(NamedTuple):
         changed = len(self.marks.cells - row.cells)
         return changed >= _FEWEST_TELLING_CELLS and 2 * changed > len(self.marks.cells)
 
+    def has_no_cell_in(self, row: Marks) -> bool:
+        return len(self.marks.cells) >= _FEWEST_TELLING_CELLS and not self.marks.cells_in(row)
+
     def is_mostly_in(self, row: Marks) -> bool:
         """Whether more than half of the text is there, word for word."""
         return 2 * _length(self.marks.passages & row.passages) > _length(self.marks.passages)

@@ -241,11 +241,14 @@ class EvidenceRows(Rows):
         rows = (document.row_of[passage] for passage in ground.passages if passage in document.row_of)
         return next(rows, document.rows[0])
 
-    def source_ids(self, row: str) -> Cells:
-        """The cells by which an item names that row, whose id may have changed since it was reviewed."""
+    def whereabouts(self, row: str, value: Value) -> Cells:
+        """The cells that say where a fact is in the source, which may have changed since it was reviewed."""
+        table = self.source.table
+        if self.source.holds_documents:
+            place = self.place(row, value)
+            return {"path": table.record(place.row)["path"], "page": place.page, "heading": place.heading}
         if self.source_column is None:
             return {}
-        table = self.source.table
         cells = table.row(self.source_row(row))
         names = [*(table.table.columns[index] for index in table.id_indexes[:-1]), self.source_column]
         return {name: cells[index] for name, index in zip(names, table.id_indexes, strict=True)}
@@ -273,6 +276,8 @@ class EvidenceRows(Rows):
             return self._facts[row][1].place
         document, ground = self._found(row)
         cells = value.plain() if value and value != STRUCK else self.as_decided(row)
+        if (own := self._facts.get(row)) and self._quotes_as(own[1], cells, ground):
+            return own[1].place
         if found := document.find_in(self.evidence.quotation_in(cells) or "", ground.passages):
             return found.place
         return Place(self.source_row(row)) if ground.is_quoted else document.start_of(self.source_row(row))

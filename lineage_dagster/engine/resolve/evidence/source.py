@@ -133,7 +133,8 @@ class Source:
     @cached_property
     def unread_columns(self) -> list[str]:
         """Those of a row's own cells that the prompt does not read, which tell rows of one text apart."""
-        return [name for name in self.own_cells.columns if name not in self.columns]
+        unread = (name for name in self.own_cells.columns if name not in self.columns)
+        return [name for name in unread if not _numbers_the_rows(self.table, name)]
 
 
 class Document:
@@ -313,6 +314,15 @@ def likeliest(places: Sequence[Quotation], cells: Mapping[str, Any], new: Contai
     best = max(places, key=rank) if len(places) > 1 else places[0]
     others = (passage for place in places for passage in place.passages)
     return best._replace(passages=tuple(dict.fromkeys([*best.passages, *others])))
+
+
+def _numbers_the_rows(table: KeyedTable, column: str) -> bool:
+    """Whether it holds each row's position, which counts from 0, from 1, or from 2 as below a header."""
+    index, rows = table.table.columns.index(column), table.table.rows
+    return any(
+        all(cell_text(cells[index]) == str(number) for number, cells in enumerate(rows, first))
+        for first in range(3)
+    )
 
 
 def _rank(quoted: Quotation, text: _Text) -> tuple[bool, ...]:
