@@ -172,7 +172,7 @@ def summary(root, namespace, model, note, revise, edit=None):
 def report(name, results):
     published = [(change, old, new) for change, old, new in results if new is not None]
     churn = [1 - difflib.SequenceMatcher(None, old, new, autojunk=False).ratio() for _, old, new in published]
-    small = [one for one, (change, _, _) in zip(churn, published, strict=True) if change.kind in SMALL]
+    small = [share for share, (change, _, _) in zip(churn, published, strict=True) if change.kind in SMALL]
     touched = [
         (change, new) for change, old, new in published if change.stale and re.search(change.stale, old)
     ]

@@ -54,7 +54,7 @@ def seconds_to_write(session: Session, url: str, expected: int) -> float:
 def measure(folder: Path, url: str, count: int, rounds: int) -> tuple[float, float]:
     """The median seconds for all the rows, and for one."""
     rows = list(map(labelled, range(count)))
-    whole, one = [], []
+    whole, one_row = [], []
     with Session(Settings(folder, folder / "store.db")) as session:
         publish(session, rows[:1])
         seconds_to_write(session, url, 1)  # which loads the driver
@@ -64,9 +64,9 @@ def measure(folder: Path, url: str, count: int, rounds: int) -> tuple[float, flo
             whole.append(seconds_to_write(session, url, count))
             rows[count // 2 + turn][-2:] = "corrected", "ana"
             publish(session, rows)
-            one.append(seconds_to_write(session, url, 1))
+            one_row.append(seconds_to_write(session, url, 1))
     assert len(Database(url).run("select id from labels where reviewer = 'ana'")) == rounds
-    return statistics.median(whole), statistics.median(one)
+    return statistics.median(whole), statistics.median(one_row)
 
 
 def main() -> None:
@@ -81,8 +81,8 @@ def main() -> None:
             urls = {"Postgres": stack.enter_context(postgres.cluster(binaries))(), **urls}
         print(f"| Database | All {given.rows:,} rows | One changed row | Ratio |\n| --- | --- | --- | --- |")
         for name, url in urls.items():
-            whole, one = measure(folder / name, url, given.rows, given.rounds)
-            print(f"| {name} | {whole:.2f} s | {one:.2f} s | {one / whole:.2f} |", flush=True)
+            whole, one_row = measure(folder / name, url, given.rows, given.rounds)
+            print(f"| {name} | {whole:.2f} s | {one_row:.2f} s | {one_row / whole:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -80,17 +80,17 @@ def report(pyjedai, rows):
     run = [Path(sys.executable).with_name("lineage"), "run"]
 
     print(f"{rows:,} by {rows:,} rows, in {folder}")
-    rival = taken([sys.executable, Path(__file__).with_name("with_scikit_learn.py")], folder)
-    print(f"scikit-learn          {rival}", flush=True)
+    baseline = taken([sys.executable, Path(__file__).with_name("with_scikit_learn.py")], folder)
+    print(f"scikit-learn          {baseline}", flush=True)
     fresh = taken(run, folder)
-    print(f"lineage run           {fresh}; {_share(fresh, rival)} of scikit-learn's", flush=True)
+    print(f"lineage run           {fresh}; {_share(fresh, baseline)} of scikit-learn's", flush=True)
     for key, table in tables.items():
         table[rows // 2] = next(names)
         write(folder / f"{key}.csv", table)
         again = taken(run, folder)
         print(
             f"one row of {key:6}     {again}; {_share(again, fresh)} of the first run's, "
-            f"{_share(again, rival)} of scikit-learn's",
+            f"{_share(again, baseline)} of scikit-learn's",
             flush=True,
         )
 

@@ -86,18 +86,18 @@ class Replay:
 
     @property
     def lost(self):
-        return [one for one in self.decisions if any(state == "lost" for _, state in one.seen)]
+        return [decision for decision in self.decisions if any(state == "lost" for _, state in decision.seen)]
 
     @property
     def undisturbed(self):
         """Of those whose passage never changed, how many stood throughout, and how many there are."""
-        seen = [one.seen for one in self.decisions if not one.plant.will_change]
+        seen = [decision.seen for decision in self.decisions if not decision.plant.will_change]
         return seen.count({(True, "stands")}), len(seen)
 
     @property
     def flagged(self):
         """Of the others, how many were flagged for as long as their passage was changed."""
-        seen = [one.seen for one in self.decisions if one.plant.will_change]
+        seen = [decision.seen for decision in self.decisions if decision.plant.will_change]
         return sum(own.isdisjoint({(False, "stands"), (False, "lost")}) for own in seen), len(seen)
 
     @property
@@ -107,8 +107,10 @@ class Replay:
         return decisions_hold and not self.counts["facts changed"]
 
     def figures(self):
-        lost, counts = Counter(one.plant.kind for one in self.lost), self.counts
-        too_early = sum((True, "flagged") in one.seen for one in self.decisions if one.plant.will_change)
+        lost, counts = Counter(decision.plant.kind for decision in self.lost), self.counts
+        too_early = sum(
+            (True, "flagged") in decision.seen for decision in self.decisions if decision.plant.will_change
+        )
         return {
             "Decisions lost": f"{lost.total()} of {len(self.decisions)} {dict(lost) or ''}",
             "Passage never changed: never disturbed": "{} of {}".format(*self.undisturbed),
@@ -168,8 +170,10 @@ def main():
             print(f"With evidence={evidence!r}, in {time.process_time() - started:.0f} s of CPU")
             for name, figure in replay.figures().items():
                 print(f"  {name}: {figure}", flush=True)
-    for number in range(1, len(commits)) if options.show_calls else ():
-        print(commits[number][:9], *(replay.calls[number] + replay.first_calls[number] for replay in replays))
+    if options.show_calls:
+        for number in range(1, len(commits)):
+            calls = (replay.calls[number] + replay.first_calls[number] for replay in replays)
+            print(commits[number][:9], *calls)
     sys.exit(0 if replays[0].meets_the_targets else 1)
 
 

@@ -27,19 +27,20 @@ def planned(histories, count, chance):
     """
     candidates = {True: [], False: []}
     for index, (first, *later) in enumerate(histories):
-        text, later_texts = Text(first.text), [Text(revision.text) for revision in later]
+        if not later:
+            continue
+        text = Text(first.text)
+        later_texts = [Text(revision.text) for revision in later]
         all_letters = letters(first.text)
-        for sentence in sentences_in(first.text) if later else ():
+        for sentence in sentences_in(first.text):
             if all_letters.count(letters(sentence)) == len(text.holding(sentence)) == 1:
                 [passage] = text.holding(sentence)
                 will_change = not all(version.has([passage]) for version in later_texts)
                 plant = Plant("", sentence, passage, will_change, all_letters.index(letters(sentence)))
                 candidates[will_change].append((index, plant))
-    plants, kinds, changing = (
-        [[] for _ in histories],
-        itertools.cycle(KINDS),
-        round(count * SHARE_THAT_CHANGES),
-    )
+    plants = [[] for _ in histories]
+    kinds = itertools.cycle(KINDS)
+    changing = round(count * SHARE_THAT_CHANGES)
     for will_change, wanted in ((True, changing), (False, count - changing)):
         shuffled = chance.sample(candidates[will_change], len(candidates[will_change]))
         apart = (

@@ -118,9 +118,14 @@ class Bench:
                 )
             )
         run = Run(
-            trial.contender.name, "done", seconds=max(one.seconds for one in both), **self.endpoint.tally()
+            trial.contender.name,
+            "done",
+            seconds=max(process.seconds for process in both),
+            **self.endpoint.tally(),
         )
-        fault = "a run failed" if any(one.exit_code for one in both) else trial.work.fault(trial.folder)
+        fault = (
+            "a run failed" if any(process.exit_code for process in both) else trial.work.fault(trial.folder)
+        )
         if not fault and run.most_in_flight <= self._concurrency(trial):
             fault = "the runs did not overlap"
         self.runs.append(replace(run, status="failed", detail=fault) if fault else run)

@@ -59,7 +59,7 @@ def environment(name: str) -> Environment:
         _uv("venv", "--clear", "--python", sys.executable, folder)
         _uv("pip", "install", "--compile-bytecode", "--python", folder / "bin" / "python", *requirements)
         receipt.write_text(wanted)
-    return _described(folder / "bin", [re.match(r"[\w-]+", one)[0] for one in requirements])
+    return _described(folder / "bin", [re.match(r"[\w-]+", requirement)[0] for requirement in requirements])
 
 
 def child_variables() -> dict[str, str]:

@@ -69,7 +69,8 @@ def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -
         step.closes_at = closing_times(
             asset_key(key).to_user_string(), freeze_after, options.get("partitions_def")
         )
-    for name in options.keys() - _DAGSTER_OPTIONS:
+    if unknown := options.keys() - _DAGSTER_OPTIONS:
+        name = min(unknown)
         suggestion = did_you_mean(name, [*_DAGSTER_OPTIONS, *_OUR_OPTIONS])
         raise DefinitionError(f"{asset_key(key).to_user_string()} takes no {name}=.{suggestion}")
     prefix = options.pop("key_prefix", None)

@@ -44,8 +44,9 @@ def accuracy(project: "Project", key: str, partition: str, as_json: bool) -> Non
 
 def print_figure(title: str, figure: "Accuracy") -> None:
     echo(f"{title} {figure.in_words(figure.whole)}")
-    for name, share in figure.fields.items() if len(figure.fields) > 1 else ():
-        echo(f"  {name}: {figure.in_words(share)}")
+    if len(figure.fields) > 1:
+        for name, share in figure.fields.items():
+            echo(f"  {name}: {figure.in_words(share)}")
     if figure.unseen:
         echo(f"Counted as wrong, with an answer that nobody has seen: row {_named(figure.unseen)}.")
 

@@ -193,7 +193,6 @@ class StepRun(Generic[S]):
         return [link for name in sorted(self.inputs) for link in self.inputs[name].links]
 
     def variables(self, leave_out: str | None = None) -> dict[str, Any]:
-        given = {
-            name: one.for_template() for name, one in self.inputs.items() if name not in (leave_out, CITED)
-        }
+        names = (name for name in self.inputs if name not in (leave_out, CITED))
+        given = {name: self.inputs[name].for_template() for name in names}
         return {**given, "partition_key": self.address.partition} if self.address.partition else given

@@ -14,7 +14,7 @@ MAX_DOCUMENTS = 100_000
 _CHOICE = re.compile(r"\{(?!\])([^{}]*,[^{}]*)\}")
 _WILDCARD = re.compile(rf"[*?]|\[.+\]|{_CHOICE.pattern}")
 # Hidden files, editors' locks and backups, and what file managers leave behind.
-_LITTER = re.compile(
+_HIDDEN_OR_BACKUP = re.compile(
     r"\..*|~\$.*|#.*#|.*(~|\.(bak|orig|swp|tmp))|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE
 )
 
@@ -24,7 +24,7 @@ def is_pattern(name: str) -> bool:
 
 
 def is_hidden_or_backup(name: str) -> bool:
-    return bool(_LITTER.fullmatch(name))
+    return bool(_HIDDEN_OR_BACKUP.fullmatch(name))
 
 
 def alternatives(pattern: str) -> list[str]:

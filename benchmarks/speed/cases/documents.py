@@ -28,7 +28,7 @@ def one_document(bench: Bench, folders: dict[int, Path]) -> list[Finding]:
         contender = lineage(_MODULE, "run", name=f"lineage run, {documents:,} documents")
         return Trial(contender, folders[documents], Filings(documents, next(revisions)), calls=3)
 
-    many, few = bench.compare(*(partial(trial, one) for one in folders), times=bench.sizes.fewest_repeats)
+    many, few = bench.compare(*(partial(trial, size) for size in folders), times=bench.sizes.fewest_repeats)
     return [
         Finding(
             f"One of {bench.sizes.many_documents:,} documents changes",

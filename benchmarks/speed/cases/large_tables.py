@@ -92,7 +92,10 @@ def prepare_decided(bench: Bench) -> tuple[Path, Path]:
 
 def decided(bench: Bench, folders: tuple[Path, Path]) -> list[Finding]:
     table, contenders = Tickets(bench.sizes.many_rows), (materialize(_MODULE), FASTEST_COCOINDEX)
-    trials = (Trial(one, folder, table, calls=0) for one, folder in zip(contenders, folders, strict=True))
+    trials = (
+        Trial(contender, folder, table, calls=0)
+        for contender, folder in zip(contenders, folders, strict=True)
+    )
     ours, theirs = bench.compare(*(partial(replace, trial) for trial in trials))
     return [
         Finding(

@@ -49,7 +49,7 @@ def new(bench: Bench) -> list[Finding]:
 
 def stored(bench: Bench) -> list[Finding]:
     table, revisions = Tickets(bench.sizes.rows), count(1)
-    _first_runs(bench, [one for one in (_RUN, *ROW_PEERS) if one not in bench.first_runs])
+    _first_runs(bench, [contender for contender in (_RUN, *ROW_PEERS) if contender not in bench.first_runs])
 
     def trial(owner: Contender, contender: Contender, changed: int = 0) -> Trial:
         work = Tickets(table.count, changed, next(revisions))
@@ -116,8 +116,8 @@ def many(bench: Bench, folders: tuple[Path, Path]) -> list[Finding]:
     table, contenders = Tickets(bench.sizes.many_rows), (materialize(_MODULE), FASTEST_COCOINDEX)
     ours, theirs = bench.compare(
         *(
-            partial(Trial, one, folder, table, calls=0)
-            for one, folder in zip(contenders, folders, strict=True)
+            partial(Trial, contender, folder, table, calls=0)
+            for contender, folder in zip(contenders, folders, strict=True)
         )
     )
     memory = ours.peak_mb / theirs.peak_mb if ours.is_done and theirs.is_done else None
@@ -145,7 +145,9 @@ def one_cell(bench: Bench, folders: dict[int, Path]) -> list[Finding]:
         contender = lineage(_MODULE, "run", name=f"lineage run, {rows:,} rows")
         return Trial(contender, folders[rows], OneCellChanged(rows, 1, next(revisions)), calls=1)
 
-    large, small = bench.compare(*(partial(trial, one) for one in folders), times=bench.sizes.fewest_repeats)
+    large, small = bench.compare(
+        *(partial(trial, size) for size in folders), times=bench.sizes.fewest_repeats
+    )
     growth = max(after - before for before, after in pairwise(sizes)) / 1000 if large.is_done else None
     return [
         Finding(
@@ -176,5 +178,7 @@ def _first_runs(bench: Bench, contenders: list[Contender], times: int = 1) -> li
         return Trial(contender, folders[contender], table, bench.sizes.row_latency, calls=table.count)
 
     runs = bench.compare(*(partial(trial, contender) for contender in contenders), times=times)
-    bench.first_runs |= {one: (run, folders[one]) for one, run in zip(contenders, runs, strict=True)}
+    bench.first_runs |= {
+        contender: (run, folders[contender]) for contender, run in zip(contenders, runs, strict=True)
+    }
     return runs

@@ -165,7 +165,8 @@ class RunScope:
         return {
             address
             for run in runs
-            for key in (() if run.is_finished else run.asset_selection or ())
+            if not run.is_finished
+            for key in run.asset_selection or ()
             for address in outside.intersection(self.assets.addresses_in(run, key))
             if latest.run_of(address) != run.run_id
         }

@@ -97,8 +97,9 @@ class LatestMaterializations:
         """What the store cannot see: a newer parent, where it or its reader is an ordinary asset."""
         changes: dict[Address, Change] = {}
         for node in map(self._graph.__getitem__, addresses):
-            watched = self._read_outside_the_store(node)
-            for parent in filter(watched.__contains__, self._newer_parents(node) if watched else ()):
+            if not (watched := self._read_outside_the_store(node)):
+                continue
+            for parent in filter(watched.__contains__, self._newer_parents(node)):
                 # With a code version, as a dbt model has, an asset keeps its data version whatever it holds.
                 is_by_content = self._events[parent].tag("DATA_VERSION_IS_USER_PROVIDED_TAG") == "true"
                 if not is_by_content or self._has_new_data(node, parent):

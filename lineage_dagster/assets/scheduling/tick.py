@@ -117,12 +117,10 @@ class Tick:
         return [address for address in run_plan.due if address not in held], why
 
     def _busy(self) -> dg.SkipReason | None:
-        for run in self._instance.get_run_records(
-            dg.RunsFilter(statuses=_UNFINISHED, tags=self._own_tag), limit=1
-        ):
-            return self._skip(
-                f"Its run {run.dagster_run.run_id} is still going. Terminate that if it is stuck."
-            )
+        unfinished = dg.RunsFilter(statuses=_UNFINISHED, tags=self._own_tag)
+        if records := self._instance.get_run_records(unfinished, limit=1):
+            run_id = records[0].dagster_run.run_id
+            return self._skip(f"Its run {run_id} is still going. Terminate that if it is stuck.")
         return None
 
     def _skip(self, reason: str) -> dg.SkipReason:

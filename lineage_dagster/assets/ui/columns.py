@@ -72,7 +72,8 @@ def _of_reviewed_rows(columns: list[str], step_run: StepRun[Step]) -> Lineage:
     """Under `explode`, the reviewed rows hold a list where the step has a column for each of its fields."""
     view = step_run.reviewed.view
     layout, key = view.layout, dg.AssetKey.from_user_string(view.address.asset)
-    own = {layout.prefix + name for name in ("current", *(() if layout.review else ("status", "reviewer")))}
+    added = ["current"] if layout.review else ["current", "status", "reviewer"]
+    own = {layout.prefix + name for name in added}
     made_from = {column: [column] for column in columns if column not in own}
     if explosion := layout.explosion:
         made_from[layout.prefix + explosion.field] = [layout.prefix + name for name in explosion.own_fields]

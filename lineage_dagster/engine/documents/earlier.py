@@ -53,8 +53,10 @@ class Earlier:
 
     def come_back(self, contents: Mapping[str, str]) -> dict[str, Known]:
         """By path, each file that a recent version had with this very content, as after a revert."""
+        if not contents:
+            return {}
         found: dict[str, Known] = {}
-        for version in self._versions[1:] if contents else ():
+        for version in self._versions[1:]:
             trail = self._content.find_value(version.trail)
             # For a few contents, a search of the bytes is far quicker than parsing them.
             are_few = len(contents) <= _MOST_CONTENTS_SEARCHED_FOR

@@ -134,7 +134,9 @@ def _cells_in(explosion: Explosion, text: str) -> dict[str, Any]:
     """The cells of an item that a typed text names, if any."""
     with suppress(ValueError):
         if isinstance(cells := json.loads(text), dict):
-            for name in cells.keys() - explosion.fields.keys():
-                raise UsageError(f"An item has no field `{name}`. It has: {', '.join(explosion.fields)}.")
+            if unknown := cells.keys() - explosion.fields.keys():
+                raise UsageError(
+                    f"An item has no field `{min(unknown)}`. It has: {', '.join(explosion.fields)}."
+                )
             return cells
     return {explosion.field: text.strip()} if explosion.field in explosion.fields and text.strip() else {}

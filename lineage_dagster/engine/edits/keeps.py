@@ -62,7 +62,9 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
         keep_facts(recorder, head, rows)
     else:
         elsewhere = _under_new_ids(view, renumbering, head, rows) if renumbering else []
-        recorder.keep([*kept, *elsewhere, *_twins_that_stay(view, head, [*kept, *elsewhere])], version)
+        recorder.keep(
+            [*kept, *elsewhere, *_already_asking_the_same(view, head, [*kept, *elsewhere])], version
+        )
     _carry_acceptances(recorder, resolver, head, [*kept, *corrected_lists], note)
     _carry_edits_that_came(recorder, resolver, head, rows, note)
 
@@ -94,14 +96,16 @@ def _under_new_ids(
     ]
 
 
-def _twins_that_stay(
+def _already_asking_the_same(
     view: StepView, head: PastVersion, kept: Sequence[tuple[str, str | None]]
 ) -> list[tuple[str, str | None]]:
     """A kept answer serves every row that asks its request, so one that already did keeps its own."""
     requests = {request for _, request in kept}
+    if not (requests and view.step.has_rows):
+        return []
     return [
         (row, request)
-        for row in (head.rows if requests and view.step.has_rows else ())
+        for row in head.rows
         if (request := head.request(row)) in requests and head.has_answer(row)
         if not head.authorship(row).edit and view.rows.is_asked(row)
         if view.questions.now(row).digest == request

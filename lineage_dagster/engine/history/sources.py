@@ -91,7 +91,8 @@ class TableSources:
         cells = self.table.input_record(row)
         quotation = cell_text(self.table.record(row).get(self._quoted_column))
         place = self._places.get(row)
-        for record in _records_in(cells, place) if quotation else ():
+        records = _records_in(cells, place) if quotation else ()
+        for record in records:
             for name, text in record.items():
                 if isinstance(text, str) and quotation in text and name != self._quoted_column:
                     is_there = place and text.startswith(quotation, place.start)

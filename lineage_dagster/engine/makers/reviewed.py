@@ -72,9 +72,9 @@ class ReviewedMaker(Maker[ReviewedStep]):
         id_columns = [spelled.get(column_name(name), name) for name in layout.id_columns]
         inputs[:0] = [name for name in id_columns if name not in inputs]
         added = [*layout.outputs, *(layout.prefix + name for name in (*REVIEW_COLUMNS, "current"))]
-        for name in set(map(column_name, inputs)) & set(map(column_name, added)):
+        if taken := set(map(column_name, inputs)) & set(map(column_name, added)):
             raise DataError(
-                f"The rows of {view.address} have a column `{name}`, which {self.address} adds. "
+                f"The rows of {view.address} have a column `{min(taken)}`, which {self.address} adds. "
                 f"Rename it, or give {view.address} a column_prefix=."
             )
         lines = []

@@ -138,9 +138,11 @@ def unchanged_facts(view: StepView, rows: EvidenceRows, resolver: Resolver) -> U
 
 def _among(candidates: Mapping[str, Place], head: _Head, decided: _Decided) -> UnchangedFacts:
     found = UnchangedFacts(head)
+    if not candidates:
+        return found
     positions = dict(zip(itertools.chain.from_iterable(head.places.first_cells()), itertools.count()))
     start = 0
-    for row, own in itertools.groupby(head.trail if candidates else (), itemgetter(0)):
+    for row, own in itertools.groupby(head.trail, itemgetter(0)):
         entries, place = list(own), None
         if row in candidates and row in positions:
             if row in decided.rows:

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from lineage_dagster.engine.artifacts.writing import to_text
 from lineage_dagster.engine.explain import line_diff, request_diff
-from lineage_dagster.engine.resolve.evidence.bases import inherits, origin_in, without_newcomer
+from lineage_dagster.engine.resolve.evidence.bases import origin_in, succeeds, without_newcomer
 from lineage_dagster.engine.resolve.evidence.rows import STRUCK
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
@@ -59,7 +59,7 @@ def _ground_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:
     if then is None or now is None:
         return ""
     if (first := origin_in(then)) and (second := origin_in(now)) and first != second:
-        if inherits(second, first):
+        if succeeds(second, first):
             return "\n  Its row has lost most of its own text, so another input may have taken the id."
         return "\n  Another input has taken the id of its row."
     (before, known), (after, newcomer) = without_newcomer(then), without_newcomer(now)

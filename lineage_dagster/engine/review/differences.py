@@ -33,13 +33,13 @@ def _fields_that_differ(first: Value, second: Value) -> dict[str, tuple[str, str
     return {name: pair for name, pair in cells.items() if pair[0] != pair[1]}
 
 
-def _as_texts(one: object, other: object) -> tuple[str, str]:
+def _as_texts(first: object, second: object) -> tuple[str, str]:
     """Of two lists, the items that the other lacks. Where only their order differs, they are shown whole."""
-    if isinstance(one, list) and isinstance(other, list):
-        texts = _items_of(one, without=other), _items_of(other, without=one)
+    if isinstance(first, list) and isinstance(second, list):
+        texts = _items_of(first, without=second), _items_of(second, without=first)
         if texts[0] != texts[1]:
             return texts
-    return cell_text(one), cell_text(other)
+    return cell_text(first), cell_text(second)
 
 
 def _items_of(items: list[object], without: list[object]) -> str:

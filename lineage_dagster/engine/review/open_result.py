@@ -138,7 +138,8 @@ class OpenResult:
     def lapsed(self, row: str) -> LapsedAcceptance | None:
         """What has changed since the row's last acceptance, which is of use where that no longer holds."""
         acceptances = self._resolver.acceptances
-        for acceptance in acceptances.of(row)[:1]:
+        if made := acceptances.of(row):
+            acceptance = made[0]
             then, now = acceptances.answer(row, acceptance.act), self.answer(row)
             answered = as_marked_words(then, now) if then and now else []
             return LapsedAcceptance(

@@ -31,10 +31,10 @@ _TRIES_TO_CATCH_UP = 3
 
 def produce(session: Session, step_run: StepRun[Any]) -> Outcome:
     """Work out a step's result. Answers and instructions are stored on the way; the result is not yet."""
-    for label in step_run.step.changed_files():
+    if changed := step_run.step.changed_files():
         raise Stop(
-            f"{label} changed after this process loaded it. Reload the definitions, or restart "
-            f"the worker, and run again."
+            f"{changed[0]} changed after this process loaded it. Reload the definitions, or restart "
+            "the worker, and run again."
         )
     if held := held_outcome(session, step_run):
         return held

@@ -13,8 +13,10 @@ from lineage_dagster.spec.values.table import Table
 
 def moving_columns(address: Address, table: Table, asked: Callable[[Table], Request]) -> list[str]:
     """A warning for each such column that reaches the first row's request, by whatever way."""
+    if not table.rows:
+        return []
     warnings = []
-    for name in ("page", "position") if table.rows else ():
+    for name in ("page", "position"):
         first, second = (_first_row_with(table, name, number) for number in (1, 2))
         with suppress(DataError):
             if first != second and asked(first).digest != asked(second).digest:

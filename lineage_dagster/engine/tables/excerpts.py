@@ -17,9 +17,11 @@ _MOST_ROWS_SEARCHED_FOR = 8  # beyond that, one pass over all rows is quicker
 
 
 def entries_in(trail: Value | None, rows: Collection[str]) -> dict[str, list[Entry]]:
+    if trail is None:
+        return {row: [] for row in rows}
     starts = {ordered_json([row, ""]).encode().partition(b'","')[0] for row in rows}
     by_row = defaultdict(list)
-    for block in _blocks_with(trail, starts) if trail else ():
+    for block in _blocks_with(trail, starts):
         for line in lines_of(block):
             if line.partition(b'","')[0] in starts:
                 entry = Entry(*json.loads(line))

@@ -148,7 +148,9 @@ class ToolRunner:
     @cached_property
     def _published_reads(self) -> defaultdict[str, deque[str]]:
         reads: defaultdict[str, deque[str]] = defaultdict(deque)
-        for entry in self._session.store.content.trail(self._head) if self._head else ():
+        if self._head is None:
+            return reads
+        for entry in self._session.store.content.trail(self._head):
             if (entry.scope, entry.kind) == (self._scope, "read"):
                 reads[entry.basis].append(entry.record)
         return reads

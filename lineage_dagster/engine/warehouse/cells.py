@@ -13,8 +13,8 @@ _KINDS_IN_SQL = ("datetime", "date", "time", "decimal", "timedelta", "bytes", "u
 
 
 def table_of(names: list[str], sql_types: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
-    for name in {name for name in names if names.count(name) > 1}:
-        raise DataError(f"it gives more than one column named {name!r}. Rename one with `as`")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise DataError(f"it gives more than one column named {repeated[0]!r}. Rename one with `as`")
     columns = [_column([row[index] for row in rows]) for index in range(len(names))]
     types = {
         name: column_type

@@ -87,7 +87,7 @@ class ColumnType(NamedTuple):
         if kind != "decimal":
             return ColumnType(kind, self.is_list)
         whole_digits = (
-            _INTEGER_DIGITS if one.kind == "integer" else one.whole_digits for one in (self, other)
+            _INTEGER_DIGITS if side.kind == "integer" else side.whole_digits for side in (self, other)
         )
         return ColumnType(kind, self.is_list, max(self.scale, other.scale), max(whole_digits))
 

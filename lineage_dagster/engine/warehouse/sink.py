@@ -152,7 +152,7 @@ class Sink:
         for name in [name for name, found in columns.items() if not found.kind]:
             # A column with no value keeps its type, which what reads the table may rely on.
             candidates = (held.get(name, UNKNOWN), rows.declared_type(name))
-            fitting = (one for one in candidates if one != UNKNOWN and one.holding(columns[name]) == one)
+            fitting = (kind for kind in candidates if kind != UNKNOWN and kind.holding(columns[name]) == kind)
             columns[name] = next(fitting, columns[name])
         deleted = self._table.count() if self._record else 0
         if not self._has_ledger:
@@ -192,9 +192,11 @@ def _refuse_nul(values: Mapping[str, Value]) -> None:
         if not value.holds(rb"\u0000"):
             continue
         for number, row in enumerate(value.plain().records(), 1):
-            for name in (name for name, cell in row.items() if isinstance(cell, str) and "\0" in cell):
+            if names := [name for name, cell in row.items() if isinstance(cell, str) and "\0" in cell]:
                 place = f"row {number:,}" + (f" of {partition}" if partition else "")
-                raise DataError(f"`{name}` in {place} has a NUL character, which Postgres refuses. Remove it")
+                raise DataError(
+                    f"`{names[0]}` in {place} has a NUL character, which Postgres refuses. Remove it"
+                )
 
 
 def _type_for(name: str, rows: Rows, wanted: Wanted) -> ColumnType:

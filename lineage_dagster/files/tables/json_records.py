@@ -127,9 +127,10 @@ def _unwrap(path: Path, document: Any) -> list[Any]:
         return document
     if isinstance(document, dict) and document and all(type(text) is str for text in document.values()):
         return [{"key": key, "value": text} for key, text in document.items()]
+    fields = document if isinstance(document, dict) else {}
     lists = {
         key: value
-        for key, value in (document.items() if isinstance(document, dict) else ())
+        for key, value in fields.items()
         if isinstance(value, list) and value and isinstance(value[0], dict)
     }
     if len(lists) != 1:

@@ -37,7 +37,7 @@ def parameters_in(
     body: Mapping[str, Any], read: Sequence[str], refused: Sequence[str] = ()
 ) -> dict[str, Any]:
     """The body's fields, but for those that the caller has `read`. The `refused` ones cannot be replayed."""
-    for name in filter(body.get, refused):
+    if name := next(filter(body.get, refused), None):
         raise UsageError(
             f"`{name}` is not supported by llm.client(), which could not replay it. Leave it out."
         )

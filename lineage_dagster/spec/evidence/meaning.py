@@ -150,7 +150,7 @@ def say_the_same(quoted: list[str], source: list[str], vocabulary: Counter[str])
             return False
         if any(_UNSPACED.match(word) for word in ours + theirs):
             is_a_unit = any(map(is_figure, before))
-            if not _differ_in_small_words(ours, theirs) and (is_a_unit or not _is_a_slip(ours, theirs)):
+            if not _differ_in_small_words(ours, theirs) and (is_a_unit or not _is_a_typo(ours, theirs)):
                 return False
         elif "".join(ours) != "".join(theirs) and not _are_respelled(ours, theirs, vocabulary):
             return False
@@ -178,7 +178,7 @@ def _differ_in_small_words(ours: list[str], theirs: list[str]) -> bool:
     return all(map(_is_small, ours + theirs))
 
 
-def _is_a_slip(ours: list[str], theirs: list[str]) -> bool:
+def _is_a_typo(ours: list[str], theirs: list[str]) -> bool:
     """In a script without spaces one character for another may be buying for selling, so few pass."""
     both = ours + theirs
     if len(both) == 1:

@@ -21,8 +21,12 @@ _SENTENCE_END = regex.compile(r"[.!?](?!\d)")
 _CLAUSE_END = regex.compile(r"[.,:](?!\d)|[;!?()]")
 _MOST_WRONG = 0.25
 """The share of a quotation's characters that may be missing or too many."""
-_MOST_SLIPS, _MOST_DRIFT, _MOST_STRETCHES = 200, 24, 8
-_SAMPLES, _MOST_HITS, _PLACES_TRIED = 32, 500, 6
+_MOST_WRONG_CHARACTERS = 200
+_MOST_DRIFT = 24
+_MOST_STRETCHES = 8
+_SAMPLES = 32
+_MOST_HITS = 500
+_PLACES_TRIED = 6
 
 _Span = tuple[int, int]
 """In a folded text."""
@@ -148,7 +152,7 @@ def _is_whole(source: Folded, *ends: int) -> bool:
 
 
 def _near_place(wanted: _Quotation, source: _Source) -> _Span | None:
-    most = min(int(len(wanted.text) * _MOST_WRONG), _MOST_SLIPS)
+    most = min(int(len(wanted.text) * _MOST_WRONG), _MOST_WRONG_CHARACTERS)
     aligned = {_aligned(wanted.text, source, *span, most) for span in _likely_places(wanted, source)}
     for distance, start, end in sorted(aligned):
         if distance > most or not _is_whole(source, start, end):

@@ -242,9 +242,9 @@ class ModelStep(Step):
             self.parts |= template.parts
             self.labels |= template.labels
         self.variables = {name for template in templates for name in template.variables}
-        for name in sorted(self.variables & RESERVED_NAMES - provided):
+        if reserved := self.variables & RESERVED_NAMES - provided:
             raise DefinitionError(
-                f"`{name}` is a reserved name that this step does not provide. "
+                f"`{min(reserved)}` is a reserved name that this step does not provide. "
                 "Rename the variable, and point it at an asset with ins=."
             )
         self.inputs = sorted(self.variables - RESERVED_NAMES)

@@ -23,8 +23,10 @@ class Explosion:
         self._item_schema = item if item.get("properties") else None
         self._shared = {name: part for name, part in properties.items() if name != field}
         own = item["properties"] if self._item_schema else {field: item or True}
-        for name in own.keys() & self._shared.keys():
-            raise DefinitionError(f"`{name}` is a field of both the answer and its items. Rename one.")
+        if in_both := own.keys() & self._shared.keys():
+            raise DefinitionError(
+                f"`{min(in_both)}` is a field of both the answer and its items. Rename one."
+            )
         self.fields: dict[str, Any] = {**own, **self._shared}
         """The schema of each field that gets a column."""
         self.own_fields = own

@@ -69,7 +69,8 @@ class MapStep(PromptStep):
         if evidence is not None:
             self.parts["evidence"] = Value.of(evidence)
             self.labels["evidence"] = "evidence="
-        for name in ("error", *(REVIEW_COLUMNS if review else ())):
+        added = ["error", *REVIEW_COLUMNS] if review else ["error"]
+        for name in added:
             if column_name(column_prefix + name) in map(column_name, self.layout.shown.outputs):
                 raise DefinitionError(
                     f"The schema has a field `{name}`, which this step adds itself. Rename the field."

@@ -29,7 +29,8 @@ class Reduction:
         max_chars: int,
     ) -> None:
         self.order_by = [order_by] if isinstance(order_by, str) else list(order_by or ())
-        for name in (*self.order_by, *([] if by is None else [by])):
+        columns = self.order_by if by is None else [*self.order_by, by]
+        for name in columns:
             if not isinstance(name, str) or not name.strip():
                 raise DefinitionError(f"by= and order_by= take names of columns, not {name!r}.")
         if not isinstance(max_rows, int) or max_rows < 2:

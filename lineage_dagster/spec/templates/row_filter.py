@@ -31,7 +31,8 @@ class RowFilter:
             raise UsageError(
                 f'`{expression}` is no expression: {error.message}. Write one like "{_EXAMPLE}".'
             ) from None
-        for name in sorted(names - {"row"}):
+        if unknown := names - {"row"}:
+            name = min(unknown)
             raise UsageError(
                 f"`{expression}` reads `{name}`. Write a column as row.{name}, and text in quotes."
             )

@@ -101,7 +101,7 @@ class Bases:
         return "\n".join([*templates, *inputs])
 
 
-def heir_of(origin: str, content: str) -> str:
+def successor_of(origin: str, content: str) -> str:
     """The origin of a row that may only have taken the place of the one with this origin."""
     return f"{root_of(origin)}{_REWRITTEN}{content})"
 
@@ -110,8 +110,8 @@ def root_of(origin: str) -> str:
     return origin.partition(_REWRITTEN)[0]
 
 
-def inherits(heir: str, origin: str) -> bool:
-    return heir not in (origin, root_of(heir)) and root_of(heir) == root_of(origin)
+def succeeds(successor: str, origin: str) -> bool:
+    return successor not in (origin, root_of(successor)) and root_of(successor) == root_of(origin)
 
 
 def origin_in(basis: StoredRequest) -> str | None:

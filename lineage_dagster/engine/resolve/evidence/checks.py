@@ -57,10 +57,8 @@ class Checks:
             raise Rejected(
                 f"it is not a JSON object with the fields {listed(self._evidence.schema['properties'])}"
             )
-        for name in (
-            cells.keys() - self._evidence.schema["properties"].keys() if self.source.has_items else ()
-        ):
-            raise Rejected(f"`{name}` {texts.NOT_IN_SCHEMA}")
+        if self.source.has_items and (unknown := cells.keys() - self._evidence.schema["properties"].keys()):
+            raise Rejected(f"`{min(unknown)}` {texts.NOT_IN_SCHEMA}")
         try:
             return self._parsed([cells], row)
         except Rejected:

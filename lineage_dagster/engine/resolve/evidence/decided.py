@@ -40,8 +40,8 @@ def _found(
         if (ground := earlier.bases.ground_in(basis)) and (document := earlier.document_of(row, ground)):
             if not origins.is_another_row(document, ground, partial(cells_decided_on, past, row, act)):
                 own.append((act, ground, document))
-            # But for an heir, an item has left with its row, and the acceptance of a row's one answer lapses.
-            elif origins.is_heir(document, ground) or not (has_items or isinstance(act, Accept)):
+            # With no successor an item has left with its row, and an acceptance of a whole row lapses.
+            elif origins.is_successor(document, ground) or not (has_items or isinstance(act, Accept)):
                 of_other_rows.append((act, ground, document))
     if not (own or of_other_rows):
         return None

@@ -31,7 +31,9 @@ class EarlierFacts:
     def _asked_as_today(self) -> tuple[PastVersion | None, Ledger]:
         """The last ledger that was asked for as today, so that a prompt which comes back is free."""
         past = self.past
-        for version in itertools.islice(past.history() if past.head else (), _VERSIONS_SEARCHED):
+        if past.head is None:
+            return None, {}
+        for version in itertools.islice(past.history(), _VERSIONS_SEARCHED):
             entry = version.entry("", EntryKind.PASSAGE)
             if entry and entry.basis == self.bases.asked.digest and (ledger := self.ledger_in(version)):
                 return version, ledger
@@ -71,16 +73,18 @@ class EarlierFacts:
 
     def as_last_shown(self, row: str) -> DecidedFact | None:
         """A fact that no longer stands, as the last version that had it showed it."""
-        for version in self.past.history() if self.past.head else ():
+        if self.past.head is None:
+            return None
+        for version in self.past.history():
             if ground := self.bases.ground_in(version.request(row)):
                 if (document := self.document_of(row, ground)) is None:
                     return None
-                is_inherited = self.origins.is_heir(document, ground)
-                if self.source.has_items and self.origins.differ(document, ground) and not is_inherited:
+                is_successor = self.origins.is_successor(document, ground)
+                if self.source.has_items and self.origins.differ(document, ground) and not is_successor:
                     return None
                 answer = version.answer(row)
                 cells = answer.plain() if answer else {}
-                return DecidedFact(cells, ground, document, is_of_another_row=is_inherited)
+                return DecidedFact(cells, ground, document, is_of_another_row=is_successor)
         return None
 
     def document_of(self, row: str, ground: Ground) -> Document | None:

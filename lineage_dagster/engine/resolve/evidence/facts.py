@@ -74,7 +74,7 @@ class ModelFacts:
         return settlings
 
     def _without_ids_of_others(self, before: Facts, name: str, origin: str) -> Facts:
-        """An heir gives up the ids of the decided facts whose own row has returned."""
+        """A successor gives up the ids of the decided facts whose own row has returned."""
         decided = self._decided
         theirs = {
             fact.id for fact in before.facts if fact.id in decided and decided[fact.id].document.name != name

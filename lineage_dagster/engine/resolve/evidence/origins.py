@@ -1,13 +1,13 @@
 """Decisions know a document by its origin, which is the name under which it was first seen.
 
-A row that may be another one than before gets a new origin with the same root. It is the heir of the
-decisions on the first, and they are in conflict there until a person settles them or the first returns.
+A row that may be another one than before gets a new origin with the same root. It is the successor of
+the first, whose decisions are in conflict there until a person settles them or the first returns.
 """
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from lineage_dagster.engine.resolve.evidence.bases import Ground, heir_of, inherits, root_of
+from lineage_dagster.engine.resolve.evidence.bases import Ground, root_of, succeeds, successor_of
 from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows
 from lineage_dagster.engine.resolve.evidence.ledger import Facts
 from lineage_dagster.engine.resolve.evidence.returns import DecidedRows
@@ -31,8 +31,8 @@ class Origins:
         return self._names.get(origin)
 
     def name_of(self, origin: str) -> str | None:
-        """Today's name of the document that has this origin, or else of its heir."""
-        return self.holder_of(origin) or self._heirs.get(root_of(origin))
+        """Today's name of the document that has this origin, or else of its successor."""
+        return self.holder_of(origin) or self._successors.get(root_of(origin))
 
     def document_from(self, origin: str) -> Document | None:
         """The same document, or else the one that now has the name under which it was first seen."""
@@ -50,20 +50,20 @@ class Origins:
             return True
         # Another row with the same text has items of its own.
         is_the_same = source.own_cells.of(source.as_an_input(then)) == source.own_cells.of_row(document.name)
-        return source.has_items and not (is_the_same or self.is_heir(document, ground))
+        return source.has_items and not (is_the_same or self.is_successor(document, ground))
 
     def differ(self, document: Document, ground: Ground) -> bool:
         return not document.is_a_file and ground.document != self.of(document)
 
-    def is_heir(self, document: Document, ground: Ground) -> bool:
-        return inherits(self.of(document), ground.document)
+    def is_successor(self, document: Document, ground: Ground) -> bool:
+        return succeeds(self.of(document), ground.document)
 
     @cached_property
     def _by_name(self) -> dict[str, str]:
         documents = self._source.documents
         origins = {name: facts.origin for name, facts in self._by_document.items()}
         rewritten = [documents[name] for name in self._rows.in_doubt if name in origins]
-        origins |= {row.name: heir_of(origins[row.name], row.digest) for row in rewritten}
+        origins |= {row.name: successor_of(origins[row.name], row.digest) for row in rewritten}
         new = [document for name, document in documents.items() if name not in origins]
         origins |= self._decided.returned([*new, *rewritten], set(origins.values()))
         roots = set(map(root_of, origins.values()))
@@ -79,13 +79,13 @@ class Origins:
         origin = self._decided.last_of(root)
         then = self._decided.last_cells_of(origin)
         is_in_doubt = then is not None and self._rows.may_have_replaced(document.name, then)
-        return heir_of(origin, document.digest) if is_in_doubt else origin
+        return successor_of(origin, document.digest) if is_in_doubt else origin
 
     @cached_property
     def _names(self) -> dict[str, str]:
         return {origin: name for name, origin in self._by_name.items()}
 
     @cached_property
-    def _heirs(self) -> dict[str, str]:
+    def _successors(self) -> dict[str, str]:
         """By root."""
         return {root_of(origin): name for origin, name in self._names.items() if origin != root_of(origin)}

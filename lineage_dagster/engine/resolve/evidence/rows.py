@@ -7,7 +7,7 @@ from typing import Self
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
 from lineage_dagster.engine.resolve.evidence.asking import Replies, ask
-from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, inherits
+from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, succeeds
 from lineage_dagster.engine.resolve.evidence.checks import Checks
 from lineage_dagster.engine.resolve.evidence.decided import decided_facts, ground_today, is_intact
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
@@ -155,7 +155,7 @@ class EvidenceRows(Rows):
         now = self._found(row)[1]
         if not (then and was_in_force):
             return False
-        return inherits(now.document, then.document) or (then.document == now.document and then != now)
+        return succeeds(now.document, then.document) or (then.document == now.document and then != now)
 
     def id_now(self, row: str, version: PastVersion | None) -> str:
         return self._shared.earlier.name_now(row, version) if version else row

@@ -73,8 +73,9 @@ class Checks:
     @cached_property
     def _changed(self) -> set[str]:
         """The words that left the prompt, and those beside a few that came, as "sound" is beside "not"."""
-        return {
-            word.key
-            for difference in self._differences
-            for word in (*difference.old, *(difference.beside if difference.is_small_insertion else ()))
-        }
+        keys = set[str]()
+        for difference in self._differences:
+            keys.update(word.key for word in difference.old)
+            if difference.is_small_insertion:
+                keys.update(word.key for word in difference.beside)
+        return keys

@@ -48,7 +48,7 @@ class Difference:
         return main
 
     @property
-    def is_slip(self) -> bool:
+    def is_typo(self) -> bool:
         """Whether a long word only gained or lost an inner letter, or had two of them change places.
 
         One letter for another is no typo, since that is all that parts "sesenta" from "setenta".

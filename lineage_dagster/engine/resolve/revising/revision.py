@@ -106,7 +106,9 @@ class Revision:
     def _put_back(self, text: str) -> Iterator[str]:
         """Words that come for no reason, just where a person deleted some."""
         cuts = [span.start for span in self.draft.spans if span.start == span.end]
-        for start, end, words in hunks(self._text, text) if cuts else ():
+        if not cuts:
+            return
+        for start, end, words in hunks(self._text, text):
             is_at_a_cut = any(not self._text[min(start, cut) : max(end, cut)].strip(" \n.,") for cut in cuts)
             only_adds_words = not self._text[start:end].strip() and any(map(str.isalpha, words))
             if only_adds_words and is_at_a_cut and not self._checks.calls_for(words):

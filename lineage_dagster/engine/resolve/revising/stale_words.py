@@ -41,7 +41,7 @@ class StaleWords:
         index = _Index(text)
         found = []
         named = set[Word]()
-        changes = [difference for difference in self._differences if not difference.is_slip]
+        changes = [difference for difference in self._differences if not difference.is_typo]
         candidates = [
             *(stale for difference in changes for stale in self._words(difference, index)),
             *self._figures_worked_out(text),

@@ -86,8 +86,9 @@ class Tree:
                 branch.children = list(self._divided(branch))
         if branch.request:
             yield branch
-        for child in () if branch.request else branch.children:
-            yield from self._due(child)
+        else:
+            for child in branch.children:
+                yield from self._due(child)
 
     def _request_if_it_fits(self, branch: Branch) -> Request | None:
         prompt, combine = self._step.templates[:2]

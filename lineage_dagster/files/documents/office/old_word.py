@@ -85,7 +85,9 @@ def _text(stream: bytearray, piece: _Piece) -> str:
 def _properties(stream: bytearray, table: bytes) -> Iterator[tuple[int, int, int, int]]:
     """Each property of each run: its name, its own place, and where the run starts and ends."""
     count = max(len(table) - 4, 0) // 8
-    for number in struct.unpack_from(f"<{count}I", table, 4 * count + 4) if count else ():
+    if not count:
+        return
+    for number in struct.unpack_from(f"<{count}I", table, 4 * count + 4):
         page = (number & 0x3FFFFF) * _PAGE
         bounds = struct.unpack_from(f"<{stream[page + _PAGE - 1] + 1}I", stream, page)
         for index, (start, end) in enumerate(pairwise(bounds)):

@@ -82,11 +82,13 @@ def _write_out_forms(content: Element) -> None:
 
 def _styles(container: Element | None) -> dict[str, dict[str, str]]:
     """All the attributes of each style and of its properties."""
+    if container is None:
+        return {}
     return {
         style.get(f"{_STYLE}name", ""): {
             str(key): str(value) for child in style.iter("*") for key, value in child.items()
         }
-        for style in (() if container is None else container.iter(f"{_STYLE}style"))
+        for style in container.iter(f"{_STYLE}style")
     }
 
 
@@ -115,7 +117,9 @@ def _margin(pages: list[Element], kind: str) -> Iterator[Element]:
     for margin in (child for page in pages for child in page if str(child.tag).startswith(_STYLE + kind)):
         for number in margin.iter(f"{_TEXT}page-number", f"{_TEXT}page-count"):
             number.text = marks.PAGE_NUMBER
-        for block in list(margin) if margin.get(f"{_STYLE}display") != "false" else ():
+        if margin.get(f"{_STYLE}display") == "false":
+            continue
+        for block in list(margin):
             etree.strip_elements(block, f"{_DRAW}image", with_tail=False)
             if (words := etree.tostring(block, method="text", encoding=str).strip()) not in seen:
                 seen.add(words)

@@ -20,10 +20,12 @@ _LONGEST_HEADING = 200
 
 
 def paragraphs_of(lines: list[Line], body_size: float) -> Iterator[Paragraph]:
+    if not lines:
+        return
     full = _full_width(lines)
     compounds = {word.lower() for line in lines if "-" in line.text for word in _COMPOUND.findall(line.text)}
     ends = [n for n, pair in enumerate(itertools.pairwise(lines), 1) if _ends_a_paragraph(*pair, full)]
-    for start, end in itertools.pairwise([0, *ends, len(lines)] if lines else []):
+    for start, end in itertools.pairwise([0, *ends, len(lines)]):
         pieces, length, turns = [], 0, []
         for line, following in itertools.zip_longest(lines[start:end], lines[start + 1 : end]):
             wrapped = [*line.text.split("\n"), following.text if following else ""]  # as in a table's cells

@@ -180,7 +180,7 @@ def _apart(ruler: _Ruler, word: re.Match[str], size: float) -> Iterator[Word]:
 def _with_raised_marked(ruler: _Ruler, word: re.Match[str], previous: int | None) -> str:
     """`10^6^` for a power or a footnote's mark, so that it does not run into the figure before it."""
     indexes = [index for index in range(*word.span()) if word.string[index] != NOTHING]
-    sizes = {index: ruler.size(index) for index in [*indexes, *([] if previous is None else [previous])]}
+    sizes = {index: ruler.size(index) for index in [*indexes, previous] if index is not None}
     largest = max(sizes, key=lambda index: round(sizes[index], 1))
     size, baseline = sizes[largest], ruler.place(largest)[1]
 
