@@ -55,7 +55,8 @@ class Input:
 
     def for_python(self, annotation: Any) -> Any:
         """The kind of frame or the Pydantic model that the reader names, else the producer's model."""
-        model, layouts = self.model, [step.layout for step in self.added_by]
+        model = self.model
+        layouts = [step.layout for step in self.added_by]
         element = (getattr(annotation, "__args__", None) or [None])[-1] if self.fan_in else annotation
         if wanted := frame_class(element):
             return self._shaped(lambda value: _as_frame(value, wanted, layouts))

@@ -19,7 +19,8 @@ def column_name(typed: str) -> str:
 
 def told_apart(names: list[str]) -> list[str]:
     """A name that is repeated gets a number: `labels`, `labels_2`."""
-    taken, distinct = set(names), dict[str, None]()
+    taken = set(names)
+    distinct = dict[str, None]()
     for name in names:
         numbered = (f"{name}_{number}" for number in itertools.count(2))
         free = (candidate for candidate in numbered if candidate not in taken and candidate not in distinct)

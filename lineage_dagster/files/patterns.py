@@ -43,7 +43,8 @@ def is_glob(path: Path) -> bool:
 
 def named_files(pattern: Path) -> list[tuple[str, Path]]:
     """Sorted, each after its path from the folder before the first wildcard."""
-    folder, files = _split(pattern)[0], list(itertools.islice(matching_files(pattern), MAX_DOCUMENTS + 1))
+    folder = _split(pattern)[0]
+    files = list(itertools.islice(matching_files(pattern), MAX_DOCUMENTS + 1))
     if len(files) > MAX_DOCUMENTS:
         raise DataError(f"{pattern} is over the limit of {MAX_DOCUMENTS:,} files. Narrow the pattern.")
     if not files:

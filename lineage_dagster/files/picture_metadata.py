@@ -44,7 +44,8 @@ def _jpeg_parts(data: bytes) -> Iterator[bytes]:
     yield data[:2]
     found = _JPEG_MARKER.search(data, 2)
     while found:
-        start, kind = found.start(), found[0][1]
+        start = found.start()
+        kind = found[0][1]
         if kind == _JPEG_END:
             yield found[0]
             return
@@ -63,7 +64,8 @@ def _jpeg_parts(data: bytes) -> Iterator[bytes]:
 
 def _png_parts(data: bytes) -> Iterator[bytes]:
     yield _PNG_START
-    start, kind = len(_PNG_START), b""
+    start = len(_PNG_START)
+    kind = b""
     while start < len(data) and kind != b"IEND":
         kind = data[start + 4 : start + 8]
         end = start + 12 + int.from_bytes(data[start : start + 4])

@@ -15,7 +15,8 @@ def prepare_state_folder(root: Path) -> list[str]:
 
     The `.gitignore` shows that this was done, so whatever a person sets afterwards stands.
     """
-    folder, warnings = root / STATE_FOLDER, []
+    folder = root / STATE_FOLDER
+    warnings = []
     with suppress(OSError):  # a folder that is read-only, or another user's
         if (folder / ".gitignore").exists():
             return []

@@ -30,7 +30,8 @@ class Budget:
     def __init__(self, ledger: Budgets, run: str, max_calls: int | None, max_usd: Decimal | None) -> None:
         self._ledger, self._run, self._max_calls, self._max_usd = ledger, run, max_calls, max_usd
         self._unsettled = 0
-        self._turn, self._settled = asyncio.Lock(), asyncio.Event()
+        self._turn = asyncio.Lock()
+        self._settled = asyncio.Event()
 
     @property
     def caps_dollars(self) -> bool:

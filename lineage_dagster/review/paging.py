@@ -75,7 +75,8 @@ def table_outline(held: HeldTable) -> dict[str, Any]:
 
 
 def row_json(table: PublishedTable, row: ShownRow) -> dict[str, Any]:
-    partition, name = table.address.partition, table.name_of(row)
+    partition = table.address.partition
+    name = table.name_of(row)
     return row._asdict() | {
         "key": json.dumps([partition, name]),
         "partition": partition,

@@ -136,13 +136,15 @@ def _pieces(paragraphs: list[Paragraph], size: int) -> Iterator[_Piece]:
     heading, follows_a_heading = "", False
     for paragraph, header_above in zip(paragraphs, _headers_of_rows(paragraphs, size), strict=True):
         heading = title_of(paragraph) if paragraph.is_heading else heading
-        before, harm = BETWEEN_PARAGRAPHS, _WORST if follows_a_heading else int(not paragraph.is_heading)
+        before = BETWEEN_PARAGRAPHS
+        harm = _WORST if follows_a_heading else int(not paragraph.is_heading)
         tables = list(_tables(paragraph.text, size)) if len(paragraph.text) > size else []
         room = size - max((_room_for(table.header, size) for table in tables), default=0)
         last_end = 0
         for start, end, depth in _spans(paragraph.text, 0, len(paragraph.text), room, 0, 0):
             if last_end:
-                before, harm = paragraph.text[last_end:start], 2 + depth
+                before = paragraph.text[last_end:start]
+                harm = 2 + depth
             header = header_above
             if table := next((table for table in tables if table.start < start < table.end), None):
                 first_row = table.start + len(table.header)
@@ -167,7 +169,8 @@ def _headers_of_rows(paragraphs: list[Paragraph], size: int) -> Iterator[str]:
         paragraphs, lambda paragraph: bool(paragraph.page) and _CELL_BREAK in paragraph.text
     ):
         texts = [paragraph.text for paragraph in run]
-        first, header = texts[0], texts[0] + BETWEEN_PARAGRAPHS
+        first = texts[0]
+        header = texts[0] + BETWEEN_PARAGRAPHS
         is_a_long_table = are_rows and len(header) <= size < sum(map(len, texts))
         has_a_header = is_a_long_table and not any(map(FIGURE_CELL.fullmatch, first.split(_CELL_BREAK)))
         for text in texts:
@@ -192,7 +195,8 @@ def _spans(
     else:
         for found in _SEAMS[depth].finditer(text, start, end):
             yield from _spans(text, start, found.start(), size, depth + 1, seam)
-            start, seam = found.end(), depth
+            start = found.end()
+            seam = depth
         yield from _spans(text, start, end, size, depth + 1, seam)
 
 

@@ -188,7 +188,8 @@ def _spans_of_sentences(prose: str) -> Iterator[Sentence]:
         is_heading = bool(_HEADING.fullmatch(line) or (is_row and _TABLE_RULE.match(prose, line_end)))
         if is_heading and end > line_end:  # a line in lower case follows it
             yield Sentence(start, line_end, is_heading)
-            start, is_heading = line_end + 1, False
+            start = line_end + 1
+            is_heading = False
         said = prose[start:end]
         has_more_on_its_line = number + 1 < len(spans) and "\n" not in prose[end : spans[number + 1][0]]
         goes_on = is_row or is_heading or _ABBREVIATION.search(said[-8:]) or not _LETTER.search(said)

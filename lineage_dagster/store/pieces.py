@@ -44,7 +44,8 @@ def unpacked(connection: sa.Connection, data: bytes, compressed: bool) -> bytes:
 
 def spooled(connection: sa.Connection, data: bytes, at_hand: Iterable[Value]) -> Spool:
     """The pieces of a list, but for those that it can share with these values. Raises as `unpacked` does."""
-    names, spool = listed_in(data), Spool()
+    names = listed_in(data)
+    spool = Spool()
     held = {piece.name: piece for value in at_hand for piece in value.pieces()}
     inflated = _inflated(_fetched(connection, [name for name in names if name not in held]))
     for name in names:

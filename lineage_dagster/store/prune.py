@@ -97,7 +97,8 @@ def _remove(connection: sa.Connection, pruning: Pruning) -> None:
     )
     insert_new(connection, schema.pruned, ({"digest": digest} for digest in gone))
     put_content(connection, [], receipts_for(pruning.payments))
-    choices, records = schema.choices, set(pruning.records)
+    choices = schema.choices
+    records = set(pruning.records)
     if stale := [row._asdict() for row in connection.execute(choices.select()) if row.record in records]:
         matches = (choices.c[name] == sa.bindparam(name) for name in ("key", "namespace"))
         connection.execute(choices.delete().where(*matches), stale)

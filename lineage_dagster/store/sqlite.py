@@ -92,7 +92,8 @@ def create_private(path: Path) -> None:
 
 def hide_from_git(path: Path, is_in_project: bool) -> None:
     """Have git ignore the store and the files beside it. The state folder ignores itself."""
-    folder, name = path.parent, git_ignore.literal(path.name)
+    folder = path.parent
+    name = git_ignore.literal(path.name)
     patterns = [name, f"{name}-*"]
     if folder.name == STATE_FOLDER:
         return

@@ -108,7 +108,8 @@ class StillNeeded:
             )
 
     def _result(self, head: Version, decisions: Sequence[Decision]) -> None:
-        address, trail = self._address, self._content.trail(head)
+        address = self._address
+        trail = self._content.trail(head)
         shows_it = self._need([head.value, head.unexploded, head.trail])
         inputs = sorted({str(link.address) for link in head.inputs if self._need([link.value])})
         is_in_prompt = self._need(head.parts.values())

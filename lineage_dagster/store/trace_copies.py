@@ -22,9 +22,11 @@ class Copies:
 def copies_without_keys(content: Content, parts: Iterable[Record], keys: Keys) -> Copies:
     parts = list(parts)
     exchanges = [part for part in parts if isinstance(part, Exchange)]
-    known, copies = None, Copies()
+    known = None
+    copies = Copies()
     while known != keys.known:  # one exchange may show that a word in an earlier one is a key
-        known, copies = keys.known, Copies()
+        known = keys.known
+        copies = Copies()
         for exchange in exchanges:
             _copy(content, exchange, keys, copies)
     for end in (part for part in parts if isinstance(part, TraceEnd)):

@@ -190,7 +190,8 @@ class Traces:
 
     def _read(self, number: int, digest: str) -> Recording:
         parts = self.parts(digest)
-        trace, records = self._content.record(Trace, digest), self._content.records(Record, parts)
+        trace = self._content.record(Trace, digest)
+        records = self._content.records(Record, parts)
         end = next((part for part in map(records.get, parts) if isinstance(part, TraceEnd)), None)
         if trace is None or not records.keys() >= {*parts, *(end.exchanges if end else ())}:
             raise StoreError("Part of a trace is missing from the store. Run `lineage verify`.")

@@ -93,7 +93,8 @@ def verify(store: Store) -> Audit:
 
 
 def _rehash(connection: sa.Connection) -> tuple[Checked, dict[str, str]]:
-    sound, altered = Checked(), {}
+    sound = Checked()
+    altered = {}
     for name, kind, body in connection.execute(schema.records.select()):
         if isinstance(body, str) and kind in Record.KINDS and digest_bytes(kind, body.encode()) == name:
             sound.all_records[name] = Record.KINDS[kind].from_body(body)

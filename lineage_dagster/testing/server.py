@@ -28,7 +28,9 @@ class ModelServer:
         self.requests: list[Received] = []
         self._repeatable = repeatable
         self._script: deque[Any] = deque()
-        self._lock, self._closed, self._count = threading.Lock(), threading.Event(), 0
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._count = 0
         self._batches = Batches(self._reply_to)
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -59,7 +61,8 @@ class ModelServer:
         with self._lock:
             self.requests.append(request)
             self._count += 1
-            number, given = self._count, self._script.popleft() if self._script else None
+            number = self._count
+            given = self._script.popleft() if self._script else None
         if given is None and self.respond:
             given = self.respond(request)
         reply = given if isinstance(given, Reply) else Reply(given)

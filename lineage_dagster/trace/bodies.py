@@ -18,7 +18,8 @@ class Body(NamedTuple):
 
 
 def read_body(message: Message) -> Body:
-    content, content_type = message.content, message.header("content-type")
+    content = message.content
+    content_type = message.header("content-type")
     # By its looks, since `curl -d` labels JSON as a form.
     if (parsed := read_json(content)) is not None:
         return Body("json", parsed)

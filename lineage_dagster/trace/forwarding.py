@@ -55,7 +55,8 @@ def _send(request: HttpRequest, server: Peer, origin: Origin, upstream: Upstream
     if not request.header("content-length") and (request.body or request.method in ("POST", "PUT", "PATCH")):
         headers = [*without(headers, "content-length"), ("Content-Length", str(len(request.body)))]
     if origin.scheme == "http" and (proxy := upstream.proxy_for(origin)):
-        target, headers = request.url, headers + proxy.headers
+        target = request.url
+        headers = headers + proxy.headers
     server.queue(h11.Request(method=request.method, target=target, headers=encoded(headers)))
     if request.body:
         server.queue(h11.Data(request.body))

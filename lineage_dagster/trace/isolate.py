@@ -18,7 +18,9 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
 
 
 def _enter_namespace() -> None:
-    unshare, user, group = ctypes.CDLL(None, use_errno=True).unshare, os.geteuid(), os.getegid()
+    unshare = ctypes.CDLL(None, use_errno=True).unshare
+    user = os.geteuid()
+    group = os.getegid()
     if unshare(_NEW_NETWORK) != 0:  # without privileges, it takes a user namespace too
         if unshare(_NEW_USER | _NEW_NETWORK) != 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

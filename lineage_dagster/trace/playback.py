@@ -42,7 +42,8 @@ class Playback:
 
     def take(self, request: HttpRequest) -> HttpCall | None:
         """The first unused exchange that matches, or the first of them that had the same hidden values."""
-        key, tags = self._matcher.key(request), self._matcher.tags(request)
+        key = self._matcher.key(request)
+        tags = self._matcher.tags(request)
         with self._lock:
             waiting = self._waiting.get(key, [])
             same = (call for call in waiting if self._tags[call.position] == tags)

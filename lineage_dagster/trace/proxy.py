@@ -64,7 +64,8 @@ class Proxy:
         self._acceptor.join()
         self._stop_signal.close()
         self._listener.close()
-        deadline, lines = time.monotonic() + DRAIN_SECONDS, self._lines.copy()
+        deadline = time.monotonic() + DRAIN_SECONDS
+        lines = self._lines.copy()
         for line, thread in lines.items():
             thread.join(0.05)  # it may be about to read a request that was sent just before the end
             if line.is_busy:

@@ -89,7 +89,8 @@ class Recorder:
         self._save()  # raises if the store still fails
         if self._saved and self._credentials.known != self._known_at_first:
             self._clean_again()
-        trace, exchanges = self._stored_trace(), sorted(self._saved, key=lambda exchange: exchange.position)
+        trace = self._stored_trace()
+        exchanges = sorted(self._saved, key=lambda exchange: exchange.position)
         end = TraceEnd(
             trace=trace.digest,
             exchanges=[exchange.digest for exchange in exchanges],

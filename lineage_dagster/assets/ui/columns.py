@@ -71,7 +71,8 @@ def _of_rows(columns: list[str], step_run: StepRun[Step]) -> Lineage:
 def _of_reviewed_rows(columns: list[str], step_run: StepRun[Step]) -> Lineage:
     """Under `explode`, the reviewed rows hold a list where the step has a column for each of its fields."""
     view = step_run.reviewed.view
-    layout, key = view.layout, dg.AssetKey.from_user_string(view.address.asset)
+    layout = view.layout
+    key = dg.AssetKey.from_user_string(view.address.asset)
     added = ["current"] if layout.review else ["current", "status", "reviewer"]
     own = {layout.prefix + name for name in added}
     made_from = {column: [column] for column in columns if column not in own}

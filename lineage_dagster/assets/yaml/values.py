@@ -36,7 +36,8 @@ def is_expression(value: object) -> bool:
 
 def written_as(annotation: Any) -> Any:
     """The YAML type for a Python type, or None where only an expression can give such a value."""
-    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    origin = get_origin(annotation) or annotation
+    arguments = get_args(annotation)
     if origin in (Union, UnionType):
         forms = [form for member in arguments if member is not NoneType and (form := written_as(member))]
         if str in forms:  # which could not be told from the name of something to import

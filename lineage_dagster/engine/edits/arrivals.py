@@ -125,7 +125,8 @@ class _Partition:
             return False
         if not theirs:  # an emptied partition is judged by the other rows that it had
             theirs = set(inputs.of(inputs.view.past.find(self._head.version.previous))) - self.by_row.keys()
-        shared, sizes = inputs.known & theirs, (len(inputs.known), len(theirs))
+        shared = inputs.known & theirs
+        sizes = (len(inputs.known), len(theirs))
         # The first rows of a new day may all have come from one other day.
         is_a_new_day = inputs.view.step.has_time_partitions and inputs.known == inputs.arrived
         if is_a_new_day and not any(map(_FIRST_OF_A_COUNT.fullmatch, inputs.known)):

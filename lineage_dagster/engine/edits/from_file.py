@@ -109,7 +109,8 @@ def _refuse_a_copy_of_a_pruned_version(
     view: StepView, copy: WorkingCopy, saved: Saved, base: PastVersion | None, distance: float
 ) -> None:
     if view.step.has_rows:
-        typed, changes = row_prints(saved.typed_outputs.items()), distance
+        typed = row_prints(saved.typed_outputs.items())
+        changes = distance
     else:
         shown = base.answer("") if base else None
         typed = sentence_prints(copy.text)

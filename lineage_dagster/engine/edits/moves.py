@@ -34,7 +34,8 @@ def follow_rows(view: StepView, decisions: Sequence[Decision]) -> Recorder:
 
 def _leave(recorder: Recorder, resolver: Resolver, move: Move) -> bool:
     """Returns whether it was the row's edit."""
-    correction, note = move.correction, WENT_TO + move.row
+    correction = move.correction
+    note = WENT_TO + move.row
     if correction is resolver.standing.of(correction.row).edit:
         recorder.withdraw(correction.row, note, correction.value)
         return True
@@ -47,7 +48,8 @@ def _leave(recorder: Recorder, resolver: Resolver, move: Move) -> bool:
 
 def _bring_its_other_questions(recorder: Recorder, resolver: Resolver, move: Move) -> None:
     """A correction that was kept for another question holds for its first too, if that returns."""
-    view, decided = recorder.view, resolver.standing.of(move.correction.row)
+    view = recorder.view
+    decided = resolver.standing.of(move.correction.row)
     if move.correction is not decided.edit:
         return
     for edit in decided.edits[:-1] if move.is_outdated else decided.edits:
@@ -80,7 +82,8 @@ def _arrive(recorder: Recorder, move: Move, other: Edit | None, standing: Standi
 
 def _fill_again(recorder: Recorder, resolver: Resolver, row: str, leaving: Collection[str]) -> None:
     """A correction has left this row, so one that it replaced or held up takes its place."""
-    view, decided = recorder.view, resolver.standing.of(row)
+    view = recorder.view
+    decided = resolver.standing.of(row)
 
     def applies(correction: Correction) -> bool:
         """Whether the row has its input, even if the prompt has changed."""

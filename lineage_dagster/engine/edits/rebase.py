@@ -43,7 +43,8 @@ def record_edit(
     else:
         stands, theirs = (head.answer(row), questions.then(row, head)) if head else (None, own)
     if typed_on and not has_seen(edit):
-        before, own = view.past.value(typed_on.value), typed_on.basis
+        before = view.past.value(typed_on.value)
+        own = typed_on.basis
 
     def record(
         value: Value, basis: Basis, before: Value | None, writer: str = "", overlaps: bool = False

@@ -143,7 +143,8 @@ def _among(candidates: Mapping[str, Place], head: _Head, decided: _Decided) -> U
     positions = dict(zip(itertools.chain.from_iterable(head.places.first_cells()), itertools.count()))
     start = 0
     for row, own in itertools.groupby(head.trail, itemgetter(0)):
-        entries, place = list(own), None
+        entries = list(own)
+        place = None
         if row in candidates and row in positions:
             if row in decided.rows:
                 place = decided.place(row, [Entry(*entry) for entry in entries], positions[row])

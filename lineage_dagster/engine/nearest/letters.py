@@ -101,7 +101,8 @@ def _counts(texts: Sequence[str]) -> csr_array:
     """
     codes, rarities = _characters(texts)
     is_ideograph = rarities == _IDEOGRAPH_RARITY
-    is_plain, is_in_word = (codes != _END) & ~is_ideograph, codes != _SPACE.code
+    is_plain = (codes != _END) & ~is_ideograph
+    is_in_word = codes != _SPACE.code
     are_plain = is_plain[:-1] & is_plain[1:]
     wanted = {
         1: is_ideograph,

@@ -44,7 +44,8 @@ def standing_lists(
         *([link for link in side if link.name != ROW] for side in (head.inputs, step_run.links))
     ):
         return None
-    same, result = SameRows.since(content, head, step_run.inputs[ROW]), content.value_of(head)
+    same = SameRows.since(content, head, step_run.inputs[ROW])
+    result = content.value_of(head)
     if not (same and result) or len(same.new) >= (1 - _LEAST_SHARE_STANDING) * len(same.positions):
         return None
     return StandingLists(same, result)

@@ -32,7 +32,8 @@ class AcceptancesByRow(Mapping[str, list[RowAcceptance]]):
         self._accepted = past.accepted_by(standing.acceptances)
 
     def __getitem__(self, row: str) -> list[RowAcceptance]:
-        acts, decided = self._standing.acceptances, self._standing.of(row)
+        acts = self._standing.acceptances
+        decided = self._standing.of(row)
         own = [
             RowAcceptance(
                 acts[position], acts[position].basis(request), position, decided.has_ended(position)
@@ -166,7 +167,8 @@ class Acceptances:
 
     def _holding(self, row: str, act: Accept) -> PastVersion | None:
         """A version with the accepted answer. The head serves where it can, so that no other need be read."""
-        head, base = self._past.head, self._past.find(act.version)
+        head = self._past.head
+        base = self._past.find(act.version)
         if (
             row
             and head

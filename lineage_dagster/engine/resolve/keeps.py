@@ -54,7 +54,8 @@ class Keeps:
             return KeptRow(keep, version, old_row)
         if version and (version.request(row) == request or self._is_unchanged(row, version)):
             return KeptRow(keep, version, row)
-        head, other = self._past.head, self._kept_in_the_head.get((keep.digest, request))
+        head = self._past.head
+        other = self._kept_in_the_head.get((keep.digest, request))
         return KeptRow(keep, head, other) if head and other else None
 
     def _is_unchanged(self, row: str, version: PastVersion) -> bool:

@@ -120,7 +120,8 @@ class OpenResult:
         correction = conflict.correction
         is_overlap = conflict.cause == "overlap"
         words = self._resolver.words_of(correction)
-        edit, other = Side(correction.person, to_text(words)), None
+        edit = Side(correction.person, to_text(words))
+        other = None
         if found := self._standing(row) if is_overlap else self._last_written_by_the_model(row):
             author, answer = found
             texts = as_two_texts(words, answer) if row else (edit.text, to_text(answer))

@@ -41,7 +41,8 @@ class CopiedRows:
     """With no arguments there are none. `in` takes a row's id."""
 
     def __init__(self, positions: Mapping[str, int] | None = None, tables: Tables | None = None) -> None:
-        self._positions, self._tables = positions or {}, tables
+        self._positions = positions or {}
+        self._tables = tables
         self._runs: list[Run] = []
         self._is_to_make = bytearray([True]) * len(self._positions)
         self._has_new_cells = bytearray(len(self._positions))
@@ -89,7 +90,8 @@ class CopiedRows:
         """Every row in order, given the cells of the rest."""
         if not (self._tables and self._runs):
             return Value.table(itertools.chain([header], row_blocks(others)))
-        tables, waiting = self._tables, iter(others)
+        tables = self._tables
+        waiting = iter(others)
 
         def parts() -> Iterator[range | bytes]:
             for gap, run in self._in_order():
@@ -104,7 +106,8 @@ class CopiedRows:
         """The whole trail, given the rest and their entries. None if no row is copied."""
         if not (self._tables and self._runs):
             return None
-        waiting, by_row = iter(others), defaultdict(list)
+        waiting = iter(others)
+        by_row = defaultdict(list)
         for entry in entries:
             by_row[entry.scope].append(entry)
 

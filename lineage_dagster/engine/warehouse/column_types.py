@@ -175,7 +175,8 @@ def _type_of_one(value: Any) -> ColumnType:
         case int() if abs(value) >= 2**63:
             return _type_of_one(Decimal(value))
         case Decimal() if value.is_finite():
-            scale, whole_digits = -int(value.as_tuple().exponent), value.adjusted() + 1
+            scale = -int(value.as_tuple().exponent)
+            whole_digits = value.adjusted() + 1
             return ColumnType("decimal", scale=max(scale, 0), whole_digits=max(whole_digits, 0))
         case Decimal():
             return ColumnType("decimal", whole_digits=MOST_DIGITS + 1)

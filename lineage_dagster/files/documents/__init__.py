@@ -61,7 +61,8 @@ def read_document(data: bytes, suffix: str, decoder: Decoder | None = None) -> I
 
     Pictures come one at a time, so that none need be held.
     """
-    characters, decoder = 0, decoder or Decoder()
+    characters = 0
+    decoder = decoder or Decoder()
     left_out: dict[str, None] = {}
     for part in parts_of(data, suffix, decoder):
         if isinstance(part, LeftOut):

@@ -147,7 +147,8 @@ class _Opener:
     def _contents(
         self, part: EmailMessage, depth: int, is_in_body: bool = False
     ) -> Iterator[Paragraph | _Content]:
-        kind, name = part.get_content_type(), " ".join((part.get_filename() or "").split())
+        kind = part.get_content_type()
+        name = " ".join((part.get_filename() or "").split())
         suffix = PurePosixPath(name).suffix.lower()
         if not is_known_format(suffix):
             suffix = suffix or mimetypes.guess_extension(kind) or ""

@@ -75,7 +75,8 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
 def read_saved(text: str, path: Path, columns: Collection[str]) -> tuple[list[list[str]], str]:
     """The header and rows of a file that we wrote with these columns, and what separates its cells now."""
     text = text.removeprefix("\ufeff")
-    lines, (stated, first_line) = _as_lines(text), _stated(text, None, 1)
+    lines = _as_lines(text)
+    stated, first_line = _stated(text, None, 1)
     expected = set(map(column_name, columns))
 
     def recognised(row: list[str]) -> int:
@@ -199,7 +200,9 @@ def _batches(
     )
     line = first_line
     for start in range(0, most, _ROWS_AT_ONCE):
-        numbers, rows, wanted = list[int](), list[list[str]](), min(_ROWS_AT_ONCE, most - start)
+        numbers = list[int]()
+        rows = list[list[str]]()
+        wanted = min(_ROWS_AT_ONCE, most - start)
         try:
             for row in reader:
                 if row and (row[0].strip() or "".join(row).strip()):

@@ -32,7 +32,8 @@ _SPACE = re.compile(r"\s*")
 def read_json(path: Path, options: TableOptions, decoder: Decoder) -> Columns:
     records, lines = _documents(path, _text_within_the_limits(path, decoder))
     if len(records) == 1 and (isinstance(records[0], list) or path.suffix.lower() == ".json"):
-        records, lines = _unwrap(path, records[0]), []
+        records = _unwrap(path, records[0])
+        lines = []
     check_size(path, rows=len(records))
 
     def place(row: int) -> str:
@@ -91,7 +92,8 @@ def _documents(path: Path, text: str) -> tuple[list[Any], list[int]]:
     documents, lines = [], []
     line, start, end = 1, 0, 0
     while (position := _skip_space(text, end)) < len(text):
-        line, start = line + text.count("\n", start, position), position
+        line = line + text.count("\n", start, position)
+        start = position
         try:
             document, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:

@@ -34,7 +34,8 @@ class SpooledRows:
         self.numbers.extend(first.numbers)
         self._first = first.rows
         header = first.rows[find_header(first)] if first.rows and not has_header_first else None
-        kinds, last = set[object](), list[tuple[int, list[str]]]()
+        kinds = set[object]()
+        last = list[tuple[int, list[str]]]()
         for batch in (batch for batch in waiting if batch.rows):
             columns = list(zip(*batch.rows, strict=False))  # rows of other lengths are refused later
             self._places.append(range(len(self._cells.pieces), len(self._cells.pieces) + len(columns)))

@@ -133,7 +133,8 @@ def _opened(data: bytes, with_formulas: bool) -> Any:
             strings = functions.fromstring(reader.archive.read(part.PartName[1:]))
             reader.shared_strings = [getattr(Text.from_tree(string), "content", "") for string in strings]
         # It also looks for the styles, which tell dates from numbers, under their usual name alone.
-        parts, styles = reader.archive.NameToInfo, reader.package.find(constants.STYLES_TYPE)
+        parts = reader.archive.NameToInfo
+        styles = reader.package.find(constants.STYLES_TYPE)
         if styles and styles.PartName[1:] in parts:
             parts[constants.ARC_STYLE] = parts[styles.PartName[1:]]
 

@@ -60,7 +60,8 @@ class AnthropicMessages:
         return body
 
     def completion(self, body: Any) -> Completion:
-        blocks, usage = body["content"], body.get("usage")
+        blocks = body["content"]
+        usage = body.get("usage")
         reply = reply_of(
             self._model,
             "anthropic",
@@ -93,7 +94,8 @@ def _conversation(turns: Iterable[tuple[Message, Any]]) -> dict[str, Any]:
     ids: dict[str, str] = {}
     for turn, state in turns:
         blocks = [_block(part) for part in turn["content"] if part.get("text", "-").strip()]
-        role, calls = turn["role"], turn.get("tool_calls", ())
+        role = turn["role"]
+        calls = turn.get("tool_calls", ())
         if role in ("system", "developer"):
             system += blocks
             continue
@@ -103,7 +105,8 @@ def _conversation(turns: Iterable[tuple[Message, Any]]) -> dict[str, Any]:
             blocks = state
         elif role == "tool":
             call_id = ids.get(turn["tool_call_id"], turn["tool_call_id"])
-            role, blocks = "user", [{"type": "tool_result", "tool_use_id": call_id, "content": text_of(turn)}]
+            role = "user"
+            blocks = [{"type": "tool_result", "tool_use_id": call_id, "content": text_of(turn)}]
         else:
             blocks += map(_tool_use, calls)
         if messages and messages[-1]["role"] == role:  # all results of one turn go in one message

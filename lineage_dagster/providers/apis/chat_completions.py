@@ -74,7 +74,8 @@ class ChatCompletions:
 
     def _message(self, turn: Message, state: Any) -> Message:
         # Every server takes a plain string; not all take a list of parts.
-        parts, sent = turn["content"], dict(turn)
+        parts = turn["content"]
+        sent = dict(turn)
         if len(parts) == 1 and parts[0].keys() == {"type", "text"}:
             sent["content"] = parts[0]["text"]
         elif not parts:

@@ -24,7 +24,8 @@ def marked(
         return turns
     position = next(n for n, (turn, _) in enumerate(turns) if turn["role"] == "user")
     first, *others = turns[position][0]["content"]
-    shared, text = call.shared or "", first.get("text", "")
+    shared = call.shared or ""
+    text = first.get("text", "")
     if shared.strip() and text.startswith(shared) and text[len(shared) :].strip():
         parts = [{**first, "text": shared, **mark}, {**first, "text": text[len(shared) :]}, *others]
     elif position:

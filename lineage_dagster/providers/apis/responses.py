@@ -51,7 +51,8 @@ class Responses:
         return body
 
     def completion(self, body: Any) -> Completion:
-        output, usage = body["output"], body.get("usage")
+        output = body["output"]
+        usage = body.get("usage")
         said = [item for item in output if item["type"] == "message" and item.get("phase") != "commentary"]
         parts = [part for item in said for part in item["content"]]
         text = "".join(part["text"] for part in parts if part["type"] == "output_text")

@@ -69,7 +69,8 @@ class _Encoder:
         config = json.loads(self._file("config.json").read_bytes())
         if any(kind.endswith("ForCausalLM") for kind in config.get("architectures") or ()):
             raise Stop(f"{weights.name} writes text, and makes no embeddings. {_FIX}")
-        vocabulary, path = self._file("tokenizer.json"), weights.path or self._file(name)
+        vocabulary = self._file("tokenizer.json")
+        path = weights.path or self._file(name)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         onnxruntime.disable_telemetry_events()

@@ -35,7 +35,9 @@ class _Writer:
     def __init__(self, title: str) -> None:
         self.document: Any = docx.Document()
         properties = self.document.core_properties
-        properties.title, properties.author, properties.comments = _legal(title)[:255], "", ""
+        properties.title = _legal(title)[:255]
+        properties.author = ""
+        properties.comments = ""
         self.document.styles.add_style("Code", WD_STYLE_TYPE.PARAGRAPH).font.name = "Consolas"
         note = self.document.styles.add_style("Note", WD_STYLE_TYPE.PARAGRAPH)
         note.font.size = Pt(9)

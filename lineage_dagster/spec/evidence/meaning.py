@@ -135,7 +135,8 @@ def may_be_dropped(word: str) -> bool:
 
 def is_a_fragment(quoted: list[str], rest: str, vocabulary: Counter[str]) -> bool:
     """Whether the last word only lacks these letters, and is no other word, as car is beside carpet."""
-    last, whole = quoted[-1], quoted[-1] + rest
+    last = quoted[-1]
+    whole = quoted[-1] + rest
     if is_figure(last) or is_figure(whole) or is_negation(last) != is_negation(whole):
         return False
     if len(rest) == 1 and (len(last) >= 6 or (rest == "s" and len(last) > 3) or is_negation(last)):

@@ -29,7 +29,8 @@ def stretches_on_a_page(quotation: str, before: str, page: str) -> Iterator[tupl
             return
         start, last, found = words[first][0], first, None
         while last < len(words) and (places := _exact(quotation[start : words[last][1]], page)):
-            found, last = _after(before + quotation[:start], places, page), last + 1
+            found = _after(before + quotation[:start], places, page)
+            last = last + 1
         is_an_end = first == 0 or last == len(words)
         if found and (
             found.end - found.start >= _FEWEST_CHARACTERS_OF_A_PART or (is_an_end and len(places) == 1)

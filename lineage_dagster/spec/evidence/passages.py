@@ -180,7 +180,8 @@ class _Reader:
     def _paragraph(self, first: int) -> int:
         opening = self._lines[first].text
         lines = [_without_bullet(opening)]
-        is_an_item, after = lines[0] != opening, first + 1
+        is_an_item = lines[0] != opening
+        after = first + 1
         while self._goes_on(after, is_an_item):
             lines.append(self._lines[after].text)
             after += 1

@@ -13,7 +13,8 @@ from lineage_dagster.spec.json_schema import json_types, resolved
 
 class Explosion:
     def __init__(self, schema: Mapping[str, Any] | None, field: str) -> None:
-        self._schema, self.field = schema or {}, field
+        self._schema = schema or {}
+        self.field = field
         properties = self._schema.get("properties", {})
         lists = {name: part for name, part in properties.items() if json_types(part) - {"null"} == {"array"}}
         if field not in lists:

@@ -54,7 +54,8 @@ class NearestStep(Step):
         self.inputs = [ROW] if is_among_itself else [AMONG, ROW]
         self.id_columns = id_columns(id_column)
         self.among_id_columns = id_columns(among_id_column, "among_id_column")
-        self.k, self.column = k, column_prefix + MATCHES
+        self.k = k
+        self.column = column_prefix + MATCHES
         self.model = None if model is None else _for_embeddings(model)
         self.parts |= {
             "id_column": id_part(self.id_columns),

@@ -72,7 +72,8 @@ def _cells(base: Table, theirs: Table, mine: Table, overlaps: list[object]) -> T
 def _prose(base: str, theirs: str, mine: str, overlaps: list[object]) -> str:
     ending = mine[len(mine.rstrip("\n")) :]
     base, theirs, mine = (with_lf(side).rstrip("\n") for side in (base, theirs, mine))
-    own, others = list(hunks(base, mine)), set(hunks(base, theirs))
+    own = list(hunks(base, mine))
+    others = set(hunks(base, theirs))
     overlapping = {
         other
         for other in others.difference(own)

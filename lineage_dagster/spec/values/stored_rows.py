@@ -78,11 +78,13 @@ class StoredRows(Sequence[list[Any]]):
 
     def _stretches(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:
         """Each piece that has any of these rows, and which of its lines they are."""
-        index, stop = bisect.bisect_right(self._starts, start) - 1, min(stop, len(self))
+        index = bisect.bisect_right(self._starts, start) - 1
+        stop = min(stop, len(self))
         while start < stop:
             first, end = self._starts[index], min(stop, self._starts[index + 1])
             yield index, slice(start - first, end - first)
-            index, start = index + 1, end
+            index = index + 1
+            start = end
 
     def _part_of(self, index: int, lines: slice) -> bytes:
         if index not in self._bounds:

@@ -91,7 +91,8 @@ def plain_columns(
     repeated = sorted({name for name in names if names.count(name) > 1})
     if repeated:
         raise DataError(f"The table has more than one column named {repeated[0]!r}. Rename one.")
-    plain, types = list(columns), {}
+    plain = list(columns)
+    types = {}
     for index, (name, cells) in enumerate(zip(names, columns, strict=True)):
         if isinstance(cells, list):
             where = f"a cell of column {name!r}"

@@ -31,7 +31,8 @@ class SpareBases:
     def add(self, content: Content, head: Version, decisions: Sequence[Decision]) -> None:
         if not (head.step_class.has_rows and (covered := covered_rows(content, decisions))):
             return
-        stand_ins, shown = StandIns(content, head.address, decisions), shown_in(content, head)
+        stand_ins = StandIns(content, head.address, decisions)
+        shown = shown_in(content, head)
         is_up_to_date = has_incorporated(head, decisions)
         corrected = standing_edits(decisions)
         current_rows = cache(lambda: _rows_of(content, head))

@@ -32,7 +32,8 @@ _OWNED_BY_A_NAMESPACE = (
 
 def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bundle:
     """The current versions of these assets, or of all and the traces, with all that they rest on."""
-    heads, decisions = store.versions.heads(), store.decisions.all()
+    heads = store.versions.heads()
+    decisions = store.decisions.all()
     spare = SpareBases()
     for address, made_on_it in decisions.items():
         if not history and address in heads and (assets is None or address.asset in assets):

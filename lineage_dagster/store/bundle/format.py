@@ -114,7 +114,8 @@ def _refuse_conflict_markers(manifest: bytes, folder: Path) -> None:
 
 def bundle_from(read: Callable[[str], bytes | None], folder: Path) -> Bundle:
     files = _checked_files(read, folder)
-    bundle, name = Bundle(), _MANIFEST
+    bundle = Bundle()
+    name = _MANIFEST
     try:
         for name, data in files.items():
             _read_file(bundle, name, data, files)
@@ -161,7 +162,8 @@ def _files_of(bundle: Bundle) -> dict[str, bytes]:
 
 def _in_files(value: Value, files: dict[str, bytes]) -> dict[str, Any]:
     """Add a value to the files. A large one goes in pieces, so that a small change makes a small diff."""
-    cut, suffix = value.pieces(), _SUFFIXES[value.kind]
+    cut = value.pieces()
+    suffix = _SUFFIXES[value.kind]
     names = [f"results/{piece.name if len(cut) > 1 else value.digest[:24]}{suffix}" for piece in cut]
     files.update(zip(names, (piece.read() for piece in cut), strict=True))
     return {"files": names} if len(cut) > 1 else {"file": names[0]}

@@ -19,12 +19,14 @@ class CleanedContent:
     """The store's content, and copies of the parts of traces that hold keys. The store is not changed."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._copies = store, Checked()
+        self._store = store
+        self._copies = Checked()
         self.withheld: dict[str, str] = {}
         """The kind of each command that holds a key. A trace is named by it, so it can have no copy."""
 
     def parts_of(self, trace: str) -> list[str]:
-        content, keys = self._store.content, Keys(os.environ)
+        content = self._store.content
+        keys = Keys(os.environ)
         parts = self._store.traces.parts(trace)
         copies = copies_without_keys(content, content.records(Record, parts).values(), keys)
         self._copies.all_records |= {part.digest: part for part in copies.parts.values()}

@@ -45,7 +45,8 @@ class Origins:
         """Whether it may be another row than the one that this ground was in, whose cells may be needed."""
         if not self.differ(document, ground):
             return False
-        source, then = self._source, cells()
+        source = self._source
+        then = cells()
         if not (then and source.rows.reads_as(document.name, then)):
             return True
         # Another row with the same text has items of its own.

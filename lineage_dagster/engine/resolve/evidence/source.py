@@ -318,7 +318,8 @@ def likeliest(places: Sequence[Quotation], cells: Mapping[str, Any], new: Contai
 
 def _numbers_the_rows(table: KeyedTable, column: str) -> bool:
     """Whether it holds each row's position, which counts from 0, from 1, or from 2 as below a header."""
-    index, rows = table.table.columns.index(column), table.table.rows
+    index = table.table.columns.index(column)
+    rows = table.table.rows
     return any(
         all(cell_text(cells[index]) == str(number) for number, cells in enumerate(rows, first))
         for first in range(3)

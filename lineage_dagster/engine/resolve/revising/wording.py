@@ -188,7 +188,8 @@ def _tokens_in(text: str, start: int, end: int) -> Iterator[tuple[str, int, floa
 
 def _figures_in(match: regex.Match[str]) -> Iterator[tuple[str, int, float, float]]:
     """Digits with commas or points between them are one figure, or several cells of a CSV line."""
-    said, start = match.group(), match.start()
+    said = match.group()
+    start = match.start()
     is_in_csv = match.string[start - 1 : start] == "," or _NEXT_CELL.match(match.string, match.end())
     figure = r"\d+(?:\.\d+)?" if is_in_csv or not numbers_in(said) else r".+"
     for part in re.finditer(figure, said):

@@ -45,15 +45,14 @@ class BlockWriter:
         yield from map(LeftOut, self._prepared.left_out)
 
     def _read_pictures(self, pages_with_text: set[int | None]) -> Iterator[Part]:
-        assets, seen = self._document.assets, set()
+        assets = self._document.assets
+        seen = set()
         for source, page in self._pictures:
             if source.asset_id is None:
                 yield LeftOut("a picture that is linked and not in the file")
                 continue
-            asset, is_beside_text = (
-                assets[source.asset_id],
-                page in pages_with_text and not self._prepared.is_scan,
-            )
+            asset = assets[source.asset_id]
+            is_beside_text = page in pages_with_text and not self._prepared.is_scan
             if (asset.id, is_beside_text) in seen:
                 continue
             seen.add((asset.id, is_beside_text))
@@ -175,7 +174,8 @@ class BlockWriter:
             case "checkbox":
                 return "☒ " if inline.checked else "☐ "
             case "link":
-                text, target = self._inlines(inline.content), inline.target
+                text = self._inlines(inline.content)
+                target = inline.target
                 if target is None or target.kind == "anchor":
                     return text
                 if text.strip() == target.value:

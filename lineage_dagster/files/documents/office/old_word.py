@@ -15,7 +15,10 @@ from lineage_dagster.files.documents.office.prepared import ENCRYPTED, Prepared
 
 _VERSION, _FLAGS, _LENGTHS = 0x02, 0x0A, 0x4C
 _HEADER_TABLE, _RUN_TABLE, _PIECE_TABLE = 0xF2, 0xFA, 0x1A2
-_WORD_97, _IS_ENCRYPTED, _USES_TABLE_1, _IS_NARROW = 0xC0, 0x100, 0x200, 1 << 30
+_WORD_97 = 0xC0
+_IS_ENCRYPTED = 0x100
+_USES_TABLE_1 = 0x200
+_IS_NARROW = 1 << 30
 _DELETED, _STRUCK, _HIDDEN, _RAISED = 0x0800, 0x0837, 0x083C, 0x2A48
 _ON = (1, 0x81)
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, None, 3)

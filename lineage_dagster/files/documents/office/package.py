@@ -133,7 +133,8 @@ class Package:
 
 def remove(element: Element) -> None:
     """Takes an element out, and leaves the text that follows it."""
-    parent, before = element.getparent(), element.getprevious()
+    parent = element.getparent()
+    before = element.getprevious()
     if parent is None:
         return
     if element.tail and before is not None:

@@ -11,7 +11,8 @@ _P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 
 def prepare(package: Package) -> None:
     name = package.linked("", "officeDocument") or "ppt/presentation.xml"
-    entries, links = package.xml(name).findall(f"{_P}sldIdLst/{_P}sldId"), package.links(name)
+    entries = package.xml(name).findall(f"{_P}sldIdLst/{_P}sldId")
+    links = package.links(name)
     check_limit(len(entries), MAX_PAGES, "slides")
     for number, entry in enumerate(entries, 1):
         slide_name = links.get(entry.get(f"{RELATIONSHIP}id", ""), "")

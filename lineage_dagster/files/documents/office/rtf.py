@@ -47,9 +47,15 @@ def rewritten(data: bytes) -> bytes:
     data = _FORM_FIELD.sub(_with_its_value, data)
     output: list[bytes] = []
     footers: list[bytes] = []
-    groups, seen, at, characters = [_Group()], set(), 0, 0
+    groups = [_Group()]
+    seen = set()
+    at = 0
+    characters = 0
     while token := _TOKEN.match(data, at):
-        piece, word, group, at = token[0], token["word"], groups[-1], token.end()
+        piece = token[0]
+        word = token["word"]
+        group = groups[-1]
+        at = token.end()
         if piece == b"{":
             groups.append(replace(group, margin=None))
             if len(groups) > MAX_DEPTH:

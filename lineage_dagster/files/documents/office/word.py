@@ -17,7 +17,8 @@ _EXTENT = "{http://schemas.openxmlformats.org/drawingml/2006/wordprocessingDrawi
 
 def prepare(package: Package) -> None:
     name = package.linked("", "officeDocument") or "word/document.xml"
-    document, styles = package.xml(name), Styles(package.xml(package.linked(name, "styles")))
+    document = package.xml(name)
+    styles = Styles(package.xml(package.linked(name, "styles")))
     package.prepared.is_scan = not any((text.text or "").strip() for text in document.iter(f"{W}t"))
     add_headers_and_footers(package, name)
     for part in (name, package.linked(name, "footnotes"), package.linked(name, "endnotes")):
@@ -80,7 +81,8 @@ def _tidy_paragraph(paragraph: Element, styles: Styles) -> None:
         if next(run.iterancestors(f"{W}p"), None) is paragraph:  # not a text box's
             _tidy_run(run, style, styles)
     # A dropped capital is stored as a paragraph, and a paragraph whose mark is gone is part of the next.
-    mark, frame = _properties(paragraph.find(f"{W}pPr/{W}rPr")), paragraph.find(f"{W}pPr/{W}framePr")
+    mark = _properties(paragraph.find(f"{W}pPr/{W}rPr"))
+    frame = paragraph.find(f"{W}pPr/{W}framePr")
     is_capital = frame is not None and frame.get(f"{W}dropCap", "none") != "none"
     if (
         is_capital

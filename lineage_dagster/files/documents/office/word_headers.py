@@ -20,7 +20,8 @@ def add_headers_and_footers(package: Package, name: str) -> None:
 
 def _blocks(package: Package, name: str, kind: str) -> Iterator[Element]:
     """Those that some page shows, each text once."""
-    links, seen = package.links(name, kind), {""}
+    links = package.links(name, kind)
+    seen = {""}
     has_even = is_on(value_of(package.xml(package.linked(name, "settings")), "evenAndOddHeaders"))
     references: dict[str, Element] = {}  # a section that names none has those of the one before
     for section in package.xml(name).iter(f"{W}sectPr"):

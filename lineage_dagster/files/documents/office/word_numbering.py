@@ -53,7 +53,8 @@ class _Lists:
         self._started: set[str] = set()
         for definition in numbering.iter(f"{W}abstractNum"):
             for level in definition.iter(f"{W}lvl"):
-                name, number = definition.get(f"{W}abstractNumId"), int(level.get(f"{W}ilvl", 0))
+                name = definition.get(f"{W}abstractNumId")
+                number = int(level.get(f"{W}ilvl", 0))
                 if style := value_of(level, "pStyle"):
                     self._levels_of_styles[name, style] = number
                 font = next((entry.get(f"{W}ascii", "") for entry in level.iter(f"{W}rFonts")), "")

@@ -33,7 +33,8 @@ class Styles:
     def value(self, style_id: str | None, path: str) -> str | None:
         """From the style, or from the nearest one that it is based on."""
         if (style_id, path) not in self._found:
-            found, style = None, self._by_id.get(style_id) if style_id else None
+            found = None
+            style = self._by_id.get(style_id) if style_id else None
             for _ in range(_LONGEST_CHAIN):
                 if style is None or (found := value_of(style, path)) is not None:
                     break

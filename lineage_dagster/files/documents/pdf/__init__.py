@@ -82,7 +82,8 @@ def _read_pages(document: pdfium.PdfDocument) -> tuple[list[list[Line]], list[Ar
 def _read_page(
     page: pdfium.PdfPage, text: pdfium.PdfTextPage, form: Any, number: int
 ) -> tuple[list[Line], Artwork]:
-    shown, turns = page.get_rotation(), quarter_turns(text)
+    shown = page.get_rotation()
+    turns = quarter_turns(text)
     if turns is None:
         turns = shown // 90
     elif turns * 90 != shown:  # PDFium orders text as the page is shown, also if that is sideways

@@ -78,7 +78,8 @@ def _is_wide(before: Word, word: Word, size: float) -> bool:
 
 def _cell_breaks(runs: list[Run], gaps: list[list[int]], index: int, walls: list[float]) -> list[int]:
     """The words that begin a cell: after a wide gap, a rule, or a narrow gap that nearby lines have too."""
-    run, breaks = runs[index], set()
+    run = runs[index]
+    breaks = set()
     words = run.words
     if walls:
         for at, (before, word) in enumerate(pairwise(words), 1):

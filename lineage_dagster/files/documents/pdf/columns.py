@@ -39,7 +39,8 @@ def with_empty_cells(lines: list[Line]) -> Iterator[Line]:
 
 def _end_of_table(lines: list[Line], start: int) -> int:
     """A line of one cell is a row if it keeps to one column, and is past the first or has a row below it."""
-    end, full = start + 1, lines[start]
+    end = start + 1
+    full = lines[start]
     if len(full.cells) == 1:
         return end
     for index in range(start + 1, len(lines)):
@@ -47,7 +48,8 @@ def _end_of_table(lines: list[Line], start: int) -> int:
         if not _follows(lines[index - 1], line) or index > end + _MOST_LONE_CELLS:
             break
         if len(line.cells) > 1:
-            end, full = index + 1, line
+            end = index + 1
+            full = line
             continue
         under = [cell for cell in full.cells if cell.overlaps(line.cells[0])]
         if len(under) > 1:

@@ -30,7 +30,8 @@ def visibility_of(page: pdfium.PdfPage, text: pdfium.PdfTextPage, drawing: Drawi
     left, bottom, right, top = page.get_bbox()
     unpainted, painted, unseen, doubtful = [], [], [], []
     for part in drawing.texts:
-        box, mode = part.box, raw.FPDFTextObj_GetTextRenderMode(part.handle)
+        box = part.box
+        mode = raw.FPDFTextObj_GetTextRenderMode(part.handle)
         if part.colour[3] == 0 or mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
             unpainted.append(part)
         elif box[0] > right or box[2] < left or box[1] > top or box[3] < bottom or _is_a_speck(part):
@@ -68,7 +69,9 @@ def _is_clipped_away(part: Part) -> bool:
     last = raw.FPDFClipPath_CountPaths(clip) - 1
     if last < 0 or part.placement or raw.FPDFClipPath_CountPathSegments(clip, last) not in (4, 5):
         return False
-    x, y, corners = ctypes.c_float(), ctypes.c_float(), []
+    x = ctypes.c_float()
+    y = ctypes.c_float()
+    corners = []
     for index in (0, 2):
         raw.FPDFPathSegment_GetPoint(raw.FPDFClipPath_GetPathSegment(clip, last, index), x, y)
         corners.append((x.value, y.value))
@@ -125,7 +128,8 @@ def _is_in_a_layer(text: Part) -> bool:
     if marks == 1 and raw.FPDFPageObj_GetMarkedContentID(text.handle) >= 0:  # a tag for screen readers
         return False
     for index in range(marks):
-        name, length = (raw.FPDF_WCHAR * 3)(), ctypes.c_ulong()
+        name = (raw.FPDF_WCHAR * 3)()
+        length = ctypes.c_ulong()
         raw.FPDFPageObjMark_GetName(raw.FPDFPageObj_GetMark(text.handle, index), name, 6, length)
         if bytes(name) == b"O\0C\0\0\0":
             return True
@@ -136,7 +140,8 @@ def _leaving_no_ink(
     page: pdfium.PdfPage, text: pdfium.PdfTextPage, doubtful: list[Part], owners: list[int | None]
 ) -> list[int]:
     """The characters in whose place the page looks the same with and without the doubtful texts."""
-    scale, crop = _RENDERED_SIDE / max(page.get_size()), _margins_around(page, doubtful)
+    scale = _RENDERED_SIDE / max(page.get_size())
+    crop = _margins_around(page, doubtful)
     with_them = page.render(scale=scale, crop=crop, grayscale=True, draw_annots=False)
     for part in doubtful:
         raw.FPDFPageObj_SetIsActive(part.handle, False)

@@ -27,7 +27,8 @@ def check_streams(data: bytes) -> None:
     """PDFium unpacks and lays out a page whole, so what is too large for that is found in the bytes."""
     unpacked, allowance = 0, _BYTES_TAKEN_ON_TRUST
     for dictionary, stream in _streams(data):
-        is_content, characters = not _NO_PAGE_CONTENT.search(dictionary), 0
+        is_content = not _NO_PAGE_CONTENT.search(dictionary)
+        characters = 0
         filters = _FILTER.findall(dictionary)[:_MOST_FILTERS]
         if not is_content and len(filters) == 1 and len(stream) <= allowance:
             allowance -= len(stream)

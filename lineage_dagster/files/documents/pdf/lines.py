@@ -98,7 +98,9 @@ def _struck_out(run: Run, strokes: list[Box]) -> list[Word]:
             and words[under[0]].left - left < size / 2
             and abs(right - words[under[-1]].right) < size * 0.7
         ):
-            words, first, last = list(words), under[0], under[-1]
+            words = list(words)
+            first = under[0]
+            last = under[-1]
             words[first] = replace(words[first], text=f"~~{words[first].text.removeprefix('~~')}")
             words[last] = replace(words[last], text=f"{words[last].text.removesuffix('~~')}~~")
     return words

@@ -48,7 +48,9 @@ class _Ruler:
 
     def __init__(self, text: pdfium.PdfTextPage) -> None:
         self.handle = text.raw
-        self._x, self._y, self._matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
+        self._x = ctypes.c_double()
+        self._y = ctypes.c_double()
+        self._matrix = raw.FS_MATRIX()
         self.angle, self._cos, self._sin = 0.0, 1.0, 0.0
 
     def size(self, index: int) -> float:
@@ -80,7 +82,8 @@ class _Ruler:
 
 def quarter_turns(text: pdfium.PdfTextPage) -> int | None:
     """How often a page has to be turned clockwise for most of its text to stand upright."""
-    ruler, turns = _Ruler(text), []
+    ruler = _Ruler(text)
+    turns = []
     for index in range(0, text.count_chars(), text.count_chars() // 15 + 1):
         if raw.FPDFText_IsGenerated(text.raw, index) == 0:
             ruler.turn_to(index)
@@ -112,7 +115,8 @@ def _on_one_baseline(ruler: _Ruler, line: re.Match[str], size: float) -> list[tu
 
 def _unless_false(ruler: _Ruler, end: re.Match[str]) -> str:
     """PDFium also ends a line at a character that is raised or lowered."""
-    after, is_spaced = end.end(), end.string[end.start() - 1] == " "
+    after = end.end()
+    is_spaced = end.string[end.start() - 1] == " "
     before = end.start() - 1 - is_spaced
     if before < 0 or end.string[before].isspace():
         return end[0]
@@ -138,7 +142,8 @@ def _run(ruler: _Ruler, found: list[re.Match[str]]) -> tuple[Run, float]:
     previous: re.Match[str] | None = None
     tolerance, widest = _EMS_LOWERED * size, _EMS_FOR_A_WIDE_LETTER * size
     for word in found:
-        text, (start, end) = word[0], word.span()
+        text = word[0]
+        start, end = word.span()
         steps = end - start - 1
         left, height = ruler.place(start)
         last, last_height = ruler.place(end - 1) if steps else (left, height)
@@ -148,7 +153,8 @@ def _run(ruler: _Ruler, found: list[re.Match[str]]) -> tuple[Run, float]:
         elif previous and abs(left - words[-1].right) < 1.2 * size:
             text = _with_raised_marked(ruler, word, previous.start())
         else:
-            text, level = _with_raised_marked(ruler, word, None), math.inf
+            text = _with_raised_marked(ruler, word, None)
+            level = math.inf
         if previous and 0.5 * size < left - words[-1].right < 2.5 * size:  # a wide letter, or a narrow gap?
             words[-1].right = ruler.end(previous.end() - 1)
         if last < left:
@@ -185,7 +191,8 @@ def _with_raised_marked(ruler: _Ruler, word: re.Match[str], previous: int | None
     size, baseline = sizes[largest], ruler.place(largest)[1]
 
     def shift(index: int) -> str:
-        rise, is_smaller = (ruler.place(index)[1] - baseline) / (size or 1), sizes[index] < size * _SMALLER
+        rise = (ruler.place(index)[1] - baseline) / (size or 1)
+        is_smaller = sizes[index] < size * _SMALLER
         if _EMS_RAISED < rise < 1 and (is_smaller or (word.string[index].isdigit() and largest != previous)):
             return "^"
         return "~" if rise < -_EMS_LOWERED and is_smaller else ""

@@ -105,7 +105,8 @@ def _tidy_links(page: LexborHTMLParser) -> None:
     for link in page.css(":is(pre, code) a"):
         link.unwrap()
     for link in page.css("a"):
-        address, text = link.attrs.get("href") or "#", link.text().strip()
+        address = link.attrs.get("href") or "#"
+        text = link.text().strip()
         if address.startswith("#") and text in ("↑", "¶"):
             link.decompose(recursive=False)
         elif address.startswith(("#", "data:")) or not text:

@@ -14,7 +14,8 @@ _WIDEST_CELL = 1000  # as in a browser
 
 def tidy_tables(page: LexborHTMLParser) -> None:
     """A table that only lays the page out gives way to its content. A table in a cell moves below its own."""
-    numbers, cell_count = itertools.count(1), 0
+    numbers = itertools.count(1)
+    cell_count = 0
     for table in page.css("table"):
         groups = [_children(group, "tr") for group in _children(table, "thead", "tbody", "tfoot")]
         cells = [cell for rows in groups for row in rows for cell in _children(row, "td", "th")]
@@ -75,11 +76,13 @@ def _repeat_merged_rows(rows: list[LexborNode], page: LexborHTMLParser, cells_be
     widest = 0
     for number, row in enumerate(rows):
         spanning = {column: span for column, span in spanning.items() if span[1] >= number}
-        column, waiting = 0, _children(row, "td", "th")[::-1]
+        column = 0
+        waiting = _children(row, "td", "th")[::-1]
         last_spanned = max(spanning, default=-1)
         while waiting or column <= last_spanned:
             if column in spanning or not waiting:
-                cell, width = page.create_node("td"), 1
+                cell = page.create_node("td")
+                width = 1
                 cell.insert_child(spanning[column][0] if column in spanning else "")
                 if waiting:
                     waiting[-1].insert_before(cell, move=True)
