@@ -13,10 +13,10 @@ demo: install
 ui: install $(DAGSTER_HOME)/dagster.yaml
 	PATH="$(abspath $(BIN)):$$PATH" dagster dev -w workspace.yaml
 
-# Three workers keep two cores busy, as some tests mostly wait for a daemon or a lease.
+# Four workers keep two cores busy, as some tests mostly wait for a daemon or a lease.
 test: install
 	$(BIN)/python -m compileall -q lineage_dagster
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 quick: install
 	$(BIN)/pytest -n 2 --dist worksteal -m quick

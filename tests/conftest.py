@@ -25,6 +25,17 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import lasts to the end, so the garbage collector need not walk it, now or later."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -37,7 +48,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def less_overhead():
-    gc.freeze()  # or each full collection walks every library that any test imports
     with pytest.MonkeyPatch.context() as monkeypatch:
         quick_instance.install(monkeypatch.setattr)
         yield
