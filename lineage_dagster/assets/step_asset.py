@@ -71,7 +71,11 @@ def step_asset(key: Key, step: Step, ins: Ins | None, options: dict[str, Any]) -
         )
     if unknown := options.keys() - _DAGSTER_OPTIONS:
         name = min(unknown)
-        suggestion = did_you_mean(name, [*_DAGSTER_OPTIONS, *_OUR_OPTIONS])
+        suggestion = (
+            " That is an option of another kind of step. Leave it out."
+            if name in _OUR_OPTIONS
+            else did_you_mean(name, [*_DAGSTER_OPTIONS, *_OUR_OPTIONS])
+        )
         raise DefinitionError(f"{asset_key(key).to_user_string()} takes no {name}=.{suggestion}")
     prefix = options.pop("key_prefix", None)
     full_key = asset_key(key).with_prefix(prefix) if prefix else asset_key(key)

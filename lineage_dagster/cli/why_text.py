@@ -37,6 +37,8 @@ def tree_lines(versions: Mapping[str, Description]) -> Iterator[str]:
         yield f"{indent}{name}  {short(version.digest)}  {origin}"
         if version.revises and version.editors:
             yield f"{indent}  │ it holds words by {', '.join(version.editors)}; `lineage blame` shows which"
+        if described.is_in_conflict:
+            yield f"{indent}  │ this row is in conflict, so other steps get it empty; see `lineage plan`"
         for path, page, heading in described.places:
             on_page = f", page {page}" if page else ""
             under = f', under "{heading}"' if heading else ""
@@ -96,5 +98,7 @@ def _trail_step(step: TrailStep) -> Iterator[str]:
             yield f"  {message['role']}: " + text_of(message).replace("\n", "\n    ")
         if request.settings["schema"]:
             yield f"  schema: {json.dumps(request.settings['schema'], ensure_ascii=False)}"
-    if entry.problem:
-        yield f"  rejected: {entry.problem}"
+    if entry.kind == EntryKind.NEW_FIELDS:
+        yield f"  filled by the model: {entry.problem}"
+    elif entry.problem:
+        yield f"  {'because' if entry.kind == EntryKind.SKIPPED else 'rejected:'} {entry.problem}"

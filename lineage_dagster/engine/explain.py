@@ -75,6 +75,8 @@ def in_words(change: Change) -> str:
     match change:
         case NoEarlierVersion(why):
             return _OF_BEGINNINGS.get(why, why)
+        case PartChanged("validators", how):
+            return f"the validators {_OF_PARTS[how].replace('was', 'were')}"
         case PartChanged(name, how, label):
             return f"{label or _part_in_words(name)} {_OF_PARTS[how]}"
         case SettingChanged(name, before, after):
@@ -113,6 +115,8 @@ def _act_in_words(act: AnyAct) -> str:
                 said = f"{edited} by {author}, on top of {act.person.removesuffix(f', {author}')}'s edit"
             elif is_by_another:
                 said = f"{edited} by {act.person}, and let stand by {author}"
+            elif act.row and reason == f"kept by {author}":
+                return f"the edit of row {act.row} was {reason}"
             elif act.row:
                 return f"{edited} by {act.person}"
             else:

@@ -134,3 +134,57 @@ def test_only_history_has_the_rows_that_changed_or_left(work, server):
     assert list(rows_of(work, "checked")) == ["0000"]
     assert [row["current"] for row in rows_of(work, "examples").values()] == [True, False, False]
     assert "lapse" not in work.lineage("run", "--select", "labels").output
+
+
+def with_child(work, server, child):
+    """Row 0001 fails, and the others are not urgent."""
+    define_tickets(work, server, ticket_rows(3), "max_failed_rows=1")
+    redefine(work, "[tickets, labels]", f"[tickets, labels, {child}]")
+
+    def respond(request):
+        if "response_format" not in request.body:
+            return request.prompt
+        return Reply(refusal="no") if request.prompt == "ticket 1" else label(request) | {"urgent": False}
+
+    server.respond = respond
+
+
+@pytest.mark.parametrize(
+    ("where", "asked"),
+    [
+        ("not row.urgent", ["0000", "0002"]),
+        ("row.topic != 'idea'", ["0000", "0002"]),
+        ("row.topic not in ['idea']", ["0000", "0002"]),
+        ("row.topic | upper != 'IDEA'", ["0000", "0002"]),
+        ("not row.urgent or row.body == 'ticket 1'", ["0000", "0001", "0002"]),
+        ("not row.urgent or row.error", ["0000", "0001", "0002"]),
+        ("row.topic is none", ["0001"]),
+        ("row.topic == none", ["0001"]),
+        ("row.error", ["0001"]),
+    ],
+)
+def test_a_condition_does_not_take_no_answer_for_a_no(work, server, where, asked):
+    options = f'id_column="id", prompt="Reply: {{{{ row.body }}}}", where="{where}", column_prefix="r_"'
+    with_child(work, server, f'ld.llm_map_asset("reply", over="labels", model=model, {options})')
+    work.update()
+    rows = rows_of(work, "reply")
+    assert [name for name, row in rows.items() if row["r_output"]] == asked
+    assert "0001" in asked or "an earlier step has no answer" in rows["0001"]["r_error"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_warned"),
+    [
+        ("{{ labels | rejectattr('urgent') | list | length }} can wait", True),
+        ("{% for row in labels %}{{ row.topic }}{% endfor %}", True),
+        ("{% for row in labels if not row.error %}{{ row.topic }}{% endfor %}", False),
+        ("{% for row in labels %}{{ row.body }}{% endfor %}", False),
+        ("{{ labels }}", False),
+    ],
+)
+def test_a_text_that_reads_empty_outputs_names_their_rows(work, server, prompt, is_warned):
+    with_child(work, server, f'ld.llm_asset("count", prompt="{prompt}", model=model)')
+    said = work.lineage("run").output
+    assert (
+        "count reads the empty outputs of 1 row for which labels has no answer: 0001." in said
+    ) == is_warned

@@ -372,3 +372,29 @@ def test_a_saved_edit_outlasts_a_colleague_s_rename_and_new_model(memo, monkeypa
     memo.lineage("rename", "aside", "joke")
     memo.lineage("run")
     assert memo.artifact("joke.md") == "Mine"
+
+
+def test_a_row_that_is_corrected_in_an_older_copy_gains_no_cell_that_its_person_has_not_seen(table, server):
+    old = table.artifact("labels.csv")
+    redefine(table, "seed=7", "seed=8")
+    server.respond = lambda request: label(request) | {"echo": "reworded"}
+    table.update()
+    table.write("artifacts/labels.csv", with_cells(old, "0007", topic="idea"))
+    table.update()
+    rows = labels(table)
+    assert ideas(table) == ["0007"] and (rows["0007"]["echo"], rows["0008"]["echo"]) == (
+        "ticket 7",
+        "reworded",
+    )
+
+
+def test_nor_does_it_bring_back_a_correction_that_was_dropped(table):
+    correct(table, "0007", echo="dropped")
+    table.update()
+    old = with_cells(table.artifact("labels.csv"), "0007", topic="idea")
+    table.lineage("resolve", "labels", "--row", "0007", "--drop")
+    table.write("old.csv", old)
+    said = table.lineage("edit", "labels", "--file", "old.csv", "--base", "2", status=1).output
+    assert "overlaps a change of the model's" in said and labels(table)["0007"]["echo"] == "ticket 7"
+    table.lineage("resolve", "labels", "--row", "0007", "--keep")
+    assert ideas(table) == ["0007"]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.engine.edits.earlier_schema import checked_as_typed
 from lineage_dagster.engine.edits.recorder import Recorder
 from lineage_dagster.engine.edits.saved import BadRow, Saved
 from lineage_dagster.engine.edits.saved_table import SavedTable
@@ -59,17 +60,22 @@ def read_facts(view: StepView, table: SavedTable, base: PastVersion) -> Saved:
     rows = view.rows
     assert isinstance(rows, EvidenceRows)
 
+    def checked(row: str, typed: Value) -> Value:
+        return checked_as_typed(
+            typed, base.schema, rows.schema, lambda answer: rows.parse(row, to_text(answer), None)
+        )
+
     def parse(row: str, typed: Value) -> Value:
         if not rows.can_ask(row_now := rows.id_now(row, base)):
             raise Rejected("its document has left the source" if base.has_answer(row) else "it holds no item")
-        return rows.parse(row_now, to_text(under_todays_names(typed, base.schema, rows.schema)), None)
+        return checked(row_now, typed)
 
     saved = table.read(view.table_rows.asks_alike, parse)
     for label, (inputs, typed) in table.new_lines().items():
         try:
-            cells = under_todays_names(table.answer_in(typed), base.schema, rows.schema).plain()
-            row = _added(rows, cells, inputs, base)
-            saved.edits[row] = rows.parse(row, to_text(Value.json(cells)), None)
+            answer = table.answer_in(typed)
+            row = _added(rows, under_todays_names(answer, base.schema, rows.schema).plain(), inputs, base)
+            saved.edits[row] = checked(row, answer)
             if signature := table.signature_in(typed):
                 saved.signatures[row] = signature
         except Rejected as problem:

@@ -15,6 +15,7 @@ from lineage_dagster.engine.edits.target import is_taken, target_of, what_has_mo
 from lineage_dagster.engine.edits.typed import read_typed, record_typed
 from lineage_dagster.engine.instruction import Instruction, Launch
 from lineage_dagster.engine.past import PastVersion
+from lineage_dagster.engine.resolve.conflicts import in_a_list
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.engine.settings import current_author
@@ -185,6 +186,8 @@ def _resolve(recorder: Recorder, resolver: Resolver, instruction: Instruction) -
     elif not corrections:
         where = f"Row {row!r} of {view.address}" if row else view.address
         raise UsageError(f"{where} has no edit to resolve. `lineage plan` lists conflicts.")
+    if instruction.resolve == "keep":
+        corrections = _that_pass(resolver, view, corrections)
     for correction in corrections:
         if isinstance(correction, Overlap):
             recorder.dismiss(correction)
@@ -192,6 +195,30 @@ def _resolve(recorder: Recorder, resolver: Resolver, instruction: Instruction) -
             _let_stand(recorder, resolver, correction)
         elif not isinstance(correction, Overlap):
             recorder.drop(correction.row)
+
+
+def _that_pass(resolver: Resolver, view: StepView, corrections: Sequence[Correction]) -> list[Correction]:
+    """No keep settles an edit that breaks the contract. Raises `Stop` if that leaves nothing to do."""
+    passing = []
+    refused = []
+    for correction in corrections:
+        conflict = resolver.conflict(correction.row)
+        if conflict and conflict.cause == "broken":
+            refused.append(_cannot_stand(view, correction, conflict.problem))
+        else:
+            passing.append(correction)
+    if refused and not passing:
+        raise Stop(in_a_list(refused))
+    if refused:
+        view.warnings.append(in_a_list(refused))
+    return passing
+
+
+def _cannot_stand(view: StepView, correction: Correction, problem: str) -> str:
+    return (
+        f"{correction.person}'s decision on {view.named(correction.row)} cannot stand: "
+        f"{problem.rstrip('.')}. Correct it, or settle it with --drop."
+    )
 
 
 def _renumbered(view: StepView, instruction: Instruction, rows: Sequence[str]) -> list[str]:
@@ -219,10 +246,7 @@ def _let_stand(recorder: Recorder, resolver: Resolver, correction: Correction) -
         try:
             words = view.rows.check(row, words)
         except Rejected as problem:
-            raise Stop(
-                f"{correction.person}'s decision on {view.named(row)} cannot stand: {problem}. "
-                "Correct the row, or settle it with --drop."
-            ) from None
+            raise Stop(_cannot_stand(view, correction, str(problem))) from None
     now = view.questions.now(row)
     if isinstance(correction, AcceptedAnswer) and head and head.request(row) == now.digest:
         recorder.accept([(row, now.digest)], head.version, now, note=note)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.engine.edits.earlier_schema import checked_as_typed
 from lineage_dagster.engine.edits.saved import Saved
 from lineage_dagster.engine.edits.saved_table import SavedTable
 from lineage_dagster.engine.instruction import Instruction
@@ -15,7 +16,6 @@ from lineage_dagster.engine.resolve.items import CorrectedList
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.steps.explode import Explosion
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.lookup import find_version
@@ -126,8 +126,11 @@ def _corrected_list(
         for name, cell in changed.items():
             if now[name] != cell:
                 raise Rejected(f"`{name}` is one value for all the rows of {parent}, and was given several")
-    renamed = under_todays_names(Value.json(answer), base.schema, view.layout.schema)
-    return view.step.contract.parse(renamed.data.decode(), base.table.input_record(parent))
+
+    def check(whole: Value) -> Value:
+        return view.step.contract.parse(whole.data.decode(), base.table.input_record(parent))
+
+    return checked_as_typed(Value.json(answer), base.schema, view.layout.schema, check)
 
 
 def _cells_in(explosion: Explosion, text: str) -> dict[str, Any]:

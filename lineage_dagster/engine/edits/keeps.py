@@ -51,7 +51,7 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
         text = head.authorship(row)
         if edit and (resolver.open_edit(row) or text.spans):
             if resolver.is_outdated(row) and (has_moved or not text.took_in):
-                recorder.carry(edit, resolver.words_of(edit), note)
+                recorder.carry(edit, resolver.words_as_shown(edit), note)
                 if version.unexploded:
                     corrected_lists.append((row, now.digest))
         elif has_moved or (has_other_extras and not edit):
@@ -129,7 +129,8 @@ def roll_back(recorder: Recorder, resolver: Resolver, name: str) -> None:
         except Rejected as problem:
             where = f"in row {row}, " if row else ""
             raise Stop(
-                f"{view.address}@{earlier.version.number} cannot be published again: {where}{problem}."
+                f"{view.address}@{earlier.version.number} cannot be published again: {where}{problem}. "
+                "Roll back to another version, or relax the schema or validator that refuses it."
             ) from None
         if earlier.flags(row) and (in_conflict := _edit_in(view, earlier, row)):
             recorder.restore(in_conflict, note)  # going back to it does not say that it holds

@@ -3,6 +3,7 @@
 import math
 
 from lineage_dagster.engine.artifacts.writing import to_text
+from lineage_dagster.engine.edits.earlier_schema import checked_as_typed
 from lineage_dagster.engine.edits.facts import read_facts
 from lineage_dagster.engine.edits.items import read_items
 from lineage_dagster.engine.edits.saved import Saved
@@ -13,7 +14,6 @@ from lineage_dagster.engine.tables.keyed_table import KeyedTable
 from lineage_dagster.errors import DataError, UsageError
 from lineage_dagster.files.text import MEGABYTE
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.spec.values.words import distance
 from lineage_dagster.store.records import Version
@@ -39,9 +39,11 @@ def changes_in(view: StepView, text: str, base: PastVersion | None, shown: Value
         raise Rejected("the table that it was made from is not in this store")
 
     def parse(row: str, typed: Value) -> Value:
-        answer = under_todays_names(typed, base.schema, contract.schema) if base else typed
-        checked = contract.parse(answer.data.decode(), rows.checked_with(table.inputs_of(row)))
-        return rows.typed_with_true_citations(row, checked)
+        def check(answer: Value) -> Value:
+            checked = contract.parse(answer.data.decode(), rows.checked_with(table.inputs_of(row)))
+            return rows.typed_with_true_citations(row, checked)
+
+        return checked_as_typed(typed, base.schema, contract.schema, check) if base else check(typed)
 
     return table.read(rows.asks_alike, parse)
 

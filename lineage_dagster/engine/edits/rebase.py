@@ -66,9 +66,10 @@ def record_edit(
         merged, overlaps = merge(before, stands, typed, is_one_cell=bool(row))
         if merged == stands:
             return
-        if (
-            overlaps and not edit
-        ):  # words that the model has since rewritten stay on the version they were for
+        if row and not edit and base and base.authorship(row).edit and not overlaps:
+            record(typed, theirs, stands, overlaps=True)  # it would bring back a correction that was dropped
+        elif not edit and (overlaps or row):
+            # The model has written anew since. A row is vouched for whole, so it gains no cell unseen.
             record(typed, own, before)
         elif overlaps or not edit:
             record(merged, theirs, stands, overlaps=overlaps)

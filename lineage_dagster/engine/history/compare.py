@@ -89,7 +89,8 @@ def compare(view: StepView, decisions: Sequence[Decision], sample_size: int) -> 
 
     def accuracy(row: str) -> dict[str, bool]:
         if not (explosion := view.layout.explosion):
-            return agreement(row)
+            unseen = resolver.new_fields.of(row)
+            return {name: agrees for name, agrees in agreement(row).items() if name not in unseen}
         items = CorrectedList(explosion, view.past, resolver.standing, row, edits[row].digest)
         return _has_the_cells(items.changed_cells(resolver.words_of(edits[row])), explosion, new[row])
 
@@ -140,7 +141,7 @@ def _is_accepted(view: StepView, resolver: Resolver, head: PastVersion, row: str
 
 def _current(view: StepView, resolver: Resolver, head: PastVersion, row: str) -> Value | None:
     if edit := resolver.open_edit(row):
-        return resolver.words_of(edit)
+        return resolver.words_as_shown(edit)
     return head.answer_under(view.layout.schema, row)
 
 

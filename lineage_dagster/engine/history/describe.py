@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from lineage_dagster.engine.history.sources import TableSources
+from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.steps.task.drawing import draw
 from lineage_dagster.engine.tables.keyed_table import KeyedTable
 from lineage_dagster.engine.tables.matches import among_id_columns, keyed_result, matches_of, searched_in
@@ -65,6 +66,8 @@ class Description:
     """The places of those rows in their documents, each with a table and a row that lead there."""
     matches: Sequence[Match] = ()
     """Their nearest rows, in a `nearest_asset`."""
+    is_in_conflict: bool = False
+    """Whether the version marks the row in question so."""
 
     @property
     def has_lost_trail(self) -> bool:
@@ -181,7 +184,8 @@ def describe(content: Content, version: Version, row: str = "") -> Description:
     steps = [_step(content, entry, records.get(entry.record), entries) for entry in entries]
     if "evidence" in version.parts:
         steps = [_with_only_its_passages(step) for step in steps if step.entry.scope]
-    return Description(version, counts, steps)
+    is_in_conflict = bool(row and version.decided) and PastVersion(content, version).flags(row)
+    return Description(version, counts, steps, is_in_conflict=is_in_conflict)
 
 
 def _with_only_its_passages(step: TrailStep) -> TrailStep:

@@ -12,6 +12,7 @@ from lineage_dagster.engine.changes import (
     FileChanged,
     NoEarlierVersion,
     Renamed,
+    RowsFailed,
     extra_part_changes,
     input_changes,
     part_changes,
@@ -84,7 +85,9 @@ def causes(
     if old.decided != new.decided:
         made = _new_edits(content, old, new) + _endings(decisions, old, new)
         changes += list(map(Decided, made)) or [Decided(None)]
-    return changes or ([ChangedOutside()] if old.digest != new.digest else [])
+    if changes or old.digest == new.digest:
+        return changes
+    return [RowsFailed(were_retried=True) if old.failed_rows else ChangedOutside()]
 
 
 def _new_edits(content: Content, old: Version, new: Version) -> list[AnyAct]:

@@ -146,7 +146,7 @@ class ModelMaker(Maker[ModelStep]):
             return []
         return [
             f"These acceptances of {self.address} lapse, as what was accepted no longer stands: "
-            f"{listed(lapsed)}. Review it again. Each comes back if its question does."
+            f"{listed(lapsed)}. Review what stands now. Each comes back if the change is undone."
         ]
 
     def _is_unreviewed(self, row: str, results: Mapping[str, RowResult]) -> bool:

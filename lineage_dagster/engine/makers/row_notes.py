@@ -91,14 +91,17 @@ def of_failures(view: StepView, failures: Mapping[str, Failed], answered: int) -
     limit = rows.step_run.step.max_failed_rows
     if not failures:
         return []
+    first = sorted(failures, key=rows.input_table.positions.__getitem__)[:_FAILURES_NAMED]
+    causes = "".join(f"\n  row {row}: {failures[row].problem}" for row in first)
     if len(failures) <= limit:
-        return [f"{counted(len(failures), 'row')} of {view.address} failed. The next run tries again."]
+        return [
+            f"{counted(len(failures), 'row')} of {view.address} failed. The next run tries again.{causes}"
+        ]
     total = len(rows.asked())
     said = f"{len(failures):,} of {counted(total, 'row')} failed, and max_failed_rows is {limit:,}."
     if untried := total - answered - len(failures):
         said += f" The last {untried:,} were not tried, as nothing was getting through."
-    for row in sorted(failures, key=rows.input_table.positions.__getitem__)[:_FAILURES_NAMED]:
-        said += f"\n  row {row}: {failures[row].problem}"
+    said += causes
     was_rejected = any(entry.record for failure in failures.values() for entry in failure.trail.entries)
     if answered or was_rejected:
         said += (

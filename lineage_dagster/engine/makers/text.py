@@ -32,7 +32,7 @@ class TextMaker(ModelMaker):
     def _make(self, resolver: Resolver) -> StepResult:
         results = resolver.resolve([""])
         self._heed(resolver)  # again, as a revision may have failed
-        self.warnings += self._lapsed_acceptances(resolver, results)
+        self.warnings += self._lapsed_acceptances(resolver, results) + self.view.rows.input_warnings()
         return self._assembled(resolver, results[""])
 
     def _recall(self, resolver: Resolver) -> Recalled:

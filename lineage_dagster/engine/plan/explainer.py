@@ -97,7 +97,7 @@ def _of_missing_answers(planned: PlannedStep) -> Iterator[str]:
     if planned.would_revise:
         yield "it will be revised"
     if planned.rows and planned.unanswered * 2 > planned.rows and planned.author and not planned.in_batches:
-        yield f"`lineage keep --select {planned.address.asset}` would let its rows stand"
+        yield f"`lineage keep --select {planned.address.asset}` would let its rows stand, changed ones too"
     for name, size in planned.in_batches.items():
         yield f"{size:,} waiting in the batch {name}".strip()
     if not (planned.in_batches or (planned.certain + planned.possible).calls):

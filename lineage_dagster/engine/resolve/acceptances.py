@@ -10,6 +10,7 @@ from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, AcceptedAnswer, Basis, Edit
 from lineage_dagster.store.records import EntryKind
+from lineage_dagster.store.requests import stored_request
 from lineage_dagster.store.standing import Standing
 
 
@@ -153,7 +154,9 @@ class Acceptances:
         """The acceptance under which a person saw exactly this answer."""
         latest = self.latest(row)
         seen = self.answer(row, latest) if latest else None
-        return latest if seen and self._rows.are_alike(seen, answer) else None
+        if not (seen and self._rows.are_alike(seen, answer)):
+            return None
+        return None if self._had_other_names(row, seen) else latest
 
     def without_ground(self, row: str) -> AcceptedAnswer | None:
         """The row's acceptance, if the passage that it quotes has changed or gone."""
@@ -164,6 +167,15 @@ class Acceptances:
             return None
         self._past.unstored[answer.digest] = answer
         return AcceptedAnswer(act.record, answer.digest, answer.digest, basis, row)
+
+    def _had_other_names(self, row: str, seen: Value) -> bool:
+        """Whether a field was renamed since. Only a keep says that it still means what was accepted."""
+        if not self._rows.schema or self.in_force(row):
+            return False
+        newest = self.of(row)[0]
+        asked = stored_request(self._past, newest.basis.digest, self._past.new_bases)
+        version = self._holding(row, newest.act)
+        return bool(asked and version and version.answer_under(asked.settings["schema"], row) != seen)
 
     def _holding(self, row: str, act: Accept) -> PastVersion | None:
         """A version with the accepted answer. The head serves where it can, so that no other need be read."""

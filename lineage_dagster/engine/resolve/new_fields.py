@@ -7,6 +7,7 @@ from lineage_dagster.engine.resolve.acceptances import Acceptances
 from lineage_dagster.engine.resolve.keeps import Keeps
 from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.renamed_fields import new_fields
+from lineage_dagster.store.acts import Edit
 from lineage_dagster.store.requests import stored_request
 from lineage_dagster.store.standing import Standing
 
@@ -20,20 +21,39 @@ class NewFields:
         self._by_row: dict[str, list[str]] = {}
 
     def of(self, row: str) -> list[str]:
+        """Those that nobody has seen in this row."""
         if not (row and self._standing.acts and self._rows.schema):
             return []
         if row not in self._by_row:
             gained = (name for schema in self._schemas(row) for name in new_fields(schema, self._rows.schema))
-            self._by_row[row] = list(dict.fromkeys(gained))
+            self._by_row[row] = self._not_in(self._written(row), list(dict.fromkeys(gained)))
         return self._by_row[row]
+
+    def to_ask(self, row: str) -> list[str]:
+        """Those that the model is to fill. A kept correction holds the cells that it was shown with."""
+        return self._not_in(self._standing.of(row).edit, self.of(row))
+
+    def _not_in(self, edit: Edit | None, fields: list[str]) -> list[str]:
+        """A null that was there when the row was written is only the field's default."""
+        if not (edit and fields and (written := self._written(edit.row))):
+            return fields
+        cells, first_cells = (self._past.value(made.value).plain() for made in (edit, written))
+        return [name for name in fields if name not in cells or (cells[name] is None and name in first_cells)]
+
+    def _written(self, row: str) -> Edit | None:
+        """An edit that was only carried over names no version, and has not been looked at again."""
+        if not (edits := self._standing.of(row).edits):
+            return None
+        if edits[-1].record.base:
+            return edits[-1]
+        chain = self._standing.edits_behind(row, edits[-1].digest)
+        return next((edit for edit in reversed(chain) if edit.record.base), edits[0])
 
     def _schemas(self, row: str) -> list[Any]:
         """The schemas under which the row's decided answer was written and seen."""
         if not self._rows.is_asked(row):
             return []
-        if edits := self._standing.of(row).edits:
-            # An edit that was only carried over names no version, and has not been looked at again.
-            written = next((edit for edit in reversed(edits) if edit.record.base), edits[0])
+        if written := self._written(row):
             is_an_object = isinstance(self._past.value(written.value).plain(), dict)
             return self._schema_in(row, written.basis.digest) if is_an_object else []
         for acceptance in self._acceptances.of(row):

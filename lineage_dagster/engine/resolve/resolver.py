@@ -47,6 +47,7 @@ from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import AcceptedAnswer, Correction, Edit
+from lineage_dagster.store.records import EntryKind
 from lineage_dagster.store.requests import stored_request
 from lineage_dagster.store.standing import Standing
 
@@ -81,8 +82,10 @@ class Resolver:
         if self._revisions and self._step_run.step.has_rows:
             self._revisions.ask_together(filter(self._comes_to_revising, rows))
         for row in rows:
-            if self.new_fields.of(row):
+            if self.new_fields.to_ask(row):
                 incomplete.append(row)
+            elif self.new_fields.of(row) and (kept_whole := self._completed(row, None)):
+                results[row] = kept_whole
             elif decided := self._decided(row):
                 results[row] = decided
             else:
@@ -106,7 +109,7 @@ class Resolver:
         if self.is_outdated(row):
             is_settled = self._revisions and self._revisions.of(row).settles_the_edit()
             return None if is_settled else Conflict(decided.edit, "outdated")
-        if self.new_fields.of(row) and not self._for_new_fields.get(row):
+        if self.new_fields.to_ask(row) and not self._for_new_fields.get(row):
             return None
         problem = self._corrected(decided.edit).problem
         return Conflict(decided.edit, "broken", problem) if problem else None
@@ -158,6 +161,13 @@ class Resolver:
                 return under_todays_names(value, request.settings["schema"], self._schema)
         return value
 
+    def words_as_shown(self, correction: Correction) -> Value:
+        """The same, with the cells that the head has added to it for new fields."""
+        row, head = correction.row, self._past.head
+        is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
+        shown = head.answer_under(self._schema, row) if head and is_completed else None
+        return shown or self.words_of(correction)
+
     def passing(self, row: str, earlier: PastVersion, old_row: str) -> Value:
         """That version's answer, under the contract as it is now. Raises `Rejected`."""
         answer = earlier.answer(old_row) or self._past.value(earlier.version.value)
@@ -198,7 +208,7 @@ class Resolver:
         return Completed(decided, self.new_fields.of(row), trail)
 
     def _checked(self, row: str, value: Value) -> Value:
-        if not (fields := self.new_fields.of(row)):
+        if not (fields := self.new_fields.to_ask(row)):
             return self._rows.check(row, value)
         if not (answer := self._for_new_fields.get(row)):
             return value  # an item that the model does not state keeps its empty cells

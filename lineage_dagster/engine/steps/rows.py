@@ -74,6 +74,10 @@ class Rows(ABC):
         """The rows of its input that it leaves out, because an earlier step has no answer for them."""
         return []
 
+    def input_warnings(self) -> list[str]:
+        """Warnings about how the step reads its input."""
+        return []
+
     def asked(self) -> list[str]:
         return [row for row in self.ids() if not self.why_left_out(row)]
 

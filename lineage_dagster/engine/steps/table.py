@@ -38,10 +38,6 @@ class TableRows(Rows):
         """Whether two input rows differ only in what the prompt does not read."""
 
     @abstractmethod
-    def input_warnings(self) -> list[str]:
-        """Warnings about how the step reads its input."""
-
-    @abstractmethod
     def _request(self, row: str) -> Request: ...
 
     @abstractmethod

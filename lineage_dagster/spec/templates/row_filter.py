@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import jinja2
 from jinja2 import meta, nodes
@@ -15,7 +15,24 @@ from lineage_dagster.spec.templates.sandbox import Row, TemplateSandbox
 
 _EXAMPLE = "row.topic == 'other'"
 
+
+class Unknown(jinja2.Undefined):
+    """A cell that a step has not answered. A condition can only ask whether it is none."""
+
+    def __init__(self) -> None:
+        super().__init__(exc=cast(Any, EmptyCell))
+
+    def _refuse(self) -> NoReturn:
+        raise EmptyCell("The cell has no answer.")
+
+    __bool__ = __str__ = __len__ = __iter__ = __hash__ = _refuse
+
+    def __eq__(self, other: Any) -> bool:
+        return other is None or self._refuse()
+
+
 _sandbox = TemplateSandbox()
+_sandbox.tests["none"] = lambda cell: cell is None or isinstance(cell, Unknown)
 
 
 class RowFilter:

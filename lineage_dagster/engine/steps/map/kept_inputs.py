@@ -148,8 +148,8 @@ class KeptInputs:
 
     def _left_whole(self, value: Value) -> Value:
         said = (
-            "An input under keep_across= shares no column with the rows, so a scored row may "
-            "be among its own examples."
+            f"An input under keep_across= ({', '.join(self._given)}) shares no column with the rows, so a "
+            "scored row may be among its own examples. Make it a table with the rows' id column."
         )
         if said not in self._step_run.warnings:
             self._step_run.warnings.append(said)

@@ -28,6 +28,7 @@ from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.recovery import NO_RECOVERY
 from lineage_dagster.spec.request import Request, text_of
 from lineage_dagster.spec.steps.map import ROW, MapStep
+from lineage_dagster.spec.templates.row_filter import Unknown
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.user_code.validators import Checked
 from lineage_dagster.spec.values.table import Table
@@ -292,6 +293,10 @@ class MapRows(TableRows):
     def _reads_an_empty_output(self, row: str) -> bool:
         if (cells := self.empty_outputs.unreadable(row)) is None:
             return False
+        if where := self._step.where:
+            unknown = {name: Unknown() for name in self.empty_outputs.in_row(row)}
+            if not where.matches(row, Row(self.input_table.record(row) | unknown)):
+                return True
         try:
             self._asking(Row(zip(self.input_table.table.columns, cells, strict=True)))
         except DataError:

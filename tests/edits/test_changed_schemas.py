@@ -1,0 +1,145 @@
+"""People's decisions on a table whose schema changes before or after them."""
+
+import json
+
+import pytest
+
+from tests.support.facts import define_facts, fact, facts
+from tests.support.tickets import (
+    calls_to_update,
+    correct,
+    define_tickets,
+    label,
+    labels,
+    redefine,
+    ticket_rows,
+    with_cells,
+)
+
+REQUIRED_OR_NOT = pytest.mark.parametrize("field", ["int", "int | None = None", "int = 0"])
+
+
+@pytest.fixture
+def table(work, server):
+    define_tickets(work, server, ticket_rows(2), "review=True")
+    redefine(work, "[tickets, labels]", '[tickets, labels, ld.reviewed_asset("checked", of="labels")]')
+    work.update()
+    return work
+
+
+def add_length(work, server, field="int", length=8):
+    redefine(work, "echo: str", f"echo: str\n    length: {field}")
+    server.respond = lambda request: label(request) | {"length": length}
+
+
+def first(work, *columns):
+    return [labels(work)["0000"][name] for name in columns]
+
+
+def shipped(work):
+    return work.json("show", "checked")["value"]
+
+
+@REQUIRED_OR_NOT
+def test_a_row_that_is_saved_before_a_new_field_has_run_is_taken(table, server, field):
+    correct(table, "0000", echo="mine", reviewer="bob")
+    add_length(table, server, field)
+    table.update()
+    assert first(table, "echo", "length", "status") == ["mine", 8, "unreviewed"] and shipped(table) == []
+    table.lineage("accept", "labels", "--row", "0000")
+    assert first(table, "echo", "length", "status", "reviewer") == ["mine", 8, "corrected", "bob"]
+
+
+def test_so_is_one_in_a_file_that_stayed_open_meanwhile(table, server):
+    left_open = table.artifact("labels.csv")
+    add_length(table, server)
+    table.update()
+    table.write("artifacts/labels.csv", with_cells(left_open, "0000", echo="mine"))
+    assert calls_to_update(table, server) == 0
+    assert first(table, "echo", "length", "status") == ["mine", 8, "unreviewed"]
+
+
+def test_a_row_that_suits_neither_schema_is_refused_for_what_was_typed(table, server):
+    correct(table, "0000", topic="nonsense")
+    add_length(table, server)
+    said = table.lineage("run").output
+    assert "row 0000: `topic`" in said and "`length`" not in said and first(table, "topic") == ["bug"]
+
+
+def test_a_saved_row_that_only_the_new_schema_refuses_is_in_conflict(table, server):
+    correct(table, "0000", topic="idea")
+    redefine(table, '"bug", "idea"', '"bug", "wish"')
+    table.update()
+    assert first(table, "topic", "status") == ["idea", "conflict"] and shipped(table) == []
+
+
+def test_a_saved_fact_is_taken_as_its_items_gain_a_field(work, server):
+    define_facts(work, server)
+    work.update()
+    item = fact(work, "deck")["id"]
+    work.write("artifacts/facts.csv", with_cells(work.artifact("facts.csv"), item, fact="mine"))
+    redefine(work, "    quote: str", "    quote: str\n    topic: str")
+    work.update()
+    [row] = [row for row in facts(work) if row["id"] == item]
+    assert (row["fact"], row["status"]) == ("mine", "unreviewed") and row["topic"]
+
+
+@REQUIRED_OR_NOT
+def test_a_new_field_that_a_person_types_before_any_run_is_theirs(table, server, field):
+    add_length(table, server, field)
+    typed = {"topic": "idea", "urgent": False, "score": 1, "echo": "mine", "length": 3}
+    table.write("row.json", json.dumps(typed))
+    table.lineage("edit", "labels", "--row", "0000", "--file", "row.json", status=None)
+    table.update()
+    assert first(table, "echo", "length", "status") == ["mine", 3, "corrected"]
+
+
+@pytest.fixture
+def completed(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    add_length(table, server, "int | None")
+    table.update()
+    return table
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "column"),
+    [("{{ row.body }}", "Label {{ row.body }}", "echo"), ("echo:", "quote:", "quote")],
+)
+def test_a_keep_holds_the_cell_that_a_corrected_row_has_gained(completed, server, old, new, column):
+    redefine(completed, old, new)
+    server.respond = lambda request: label(request) | {"length": 9}
+    completed.lineage("keep", "--select", "labels")
+    assert calls_to_update(completed, server) == 0 and len(server.requests) == 4
+    assert (
+        first(completed, column, "length", "status") == ["mine", 8, "unreviewed"] and shipped(completed) == []
+    )
+    completed.lineage("plan", "--check")
+    completed.lineage("accept", "labels", "--row", "0000")
+    assert first(completed, column, "length", "status") == ["mine", 8, "corrected"]
+
+
+def test_a_correction_that_is_kept_across_a_renaming_and_a_new_field_takes_that_field(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    redefine(table, "echo: str", "quote: str\n    length: int | None = None")
+    server.respond = lambda request: label(request) | {"quote": "theirs", "length": 8}
+    table.lineage("keep", "--select", "labels", status=None)
+    table.update()
+    assert first(table, "quote", "length", "status") == ["mine", 8, "unreviewed"]
+
+
+def test_compare_scores_a_correction_only_on_the_cells_that_its_person_saw(completed):
+    said = completed.lineage("compare", "labels").stdout
+    agreement, on_corrections = said.split("Right on people's corrections")
+    assert "length: 2 of 2" in agreement and "→ 8" not in agreement and "length" not in on_corrections
+
+
+def test_an_acceptance_does_not_pass_to_a_field_that_replaces_its_own(table, server):
+    table.lineage("accept", "labels")
+    redefine(table, "urgent: bool", "spam: bool")
+    server.respond = lambda request: label(request) | {"spam": True}
+    assert "acceptances of labels lapse" in table.lineage("run").output
+    table.update()
+    assert first(table, "spam", "status") == [True, "unreviewed"] and shipped(table) == []
