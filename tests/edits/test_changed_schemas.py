@@ -143,3 +143,38 @@ def test_an_acceptance_does_not_pass_to_a_field_that_replaces_its_own(table, ser
     assert "acceptances of labels lapse" in table.lineage("run").output
     table.update()
     assert first(table, "spam", "status") == [True, "unreviewed"] and shipped(table) == []
+
+
+@pytest.mark.parametrize(("old", "new"), [("echo:", "quote:"), ("echo: str", "pass")])
+def test_a_saved_row_stands_whole_when_a_change_of_schema_is_undone(table, server, old, new):
+    correct(table, "0000", echo="mine")
+    redefine(table, old, new)
+    server.respond = lambda request: label(request) | {"quote": "theirs"}
+    table.update()
+    assert first(table, "status") == ["conflict"]
+    redefine(table, new, old)
+    table.update()
+    assert first(table, "echo", "status") == ["mine", "corrected"]
+
+
+def test_a_second_edit_of_the_whole_table_ships_no_default_of_a_new_field(table, server):
+    correct(table, "0000", echo="first")
+    table.update()
+    table.write("copy.csv", with_cells(table.artifact("labels.csv"), "0000", echo="second"))
+    add_length(table, server, "int = 0")
+    table.lineage("edit", "labels", "--file", "copy.csv")
+    assert first(table, "echo", "length", "status") == ["second", 8, "unreviewed"]
+
+
+def test_every_view_flags_a_correction_that_a_validator_refuses_with_its_new_field(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    add_length(table, server)
+    redefine(table, "review=True", "review=True, validators=[lambda answer: answer.echo != 'mine']")
+    assert "edit of row 0000 of labels no longer passes the contract" in table.lineage("run").output
+    assert first(table, "echo", "status") == ["mine", "conflict"] and shipped(table) == []
+    assert "row 0000" in table.lineage("plan", "--check", status=1).output
+    assert "is in conflict" in table.lineage("accept", "labels").output
+    table.lineage("resolve", "labels", "--drop")
+    assert first(table, "echo", "length", "status") == ["ticket 0", 8, "unreviewed"]
+    assert len(server.requests) == 4

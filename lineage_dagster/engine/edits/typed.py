@@ -65,6 +65,7 @@ def record_typed(
             return True
         return bool(base and not shown_edit and view.past.value(edit.value) == base.answer(row))
 
+    has_todays_fields = bool(row) or not (base and view.step.has_rows) or base.schema == view.rows.schema
     for edited, value in saved.edits.items():
         edit = resolver.open_edit(edited)
         if is_known := knows_what_stands(edited, edit):
@@ -74,7 +75,7 @@ def record_typed(
                     f"This settles {overlap.person}'s overlapping edit. "
                     f"{how_to_print(view.address, overlap.value)}"
                 )
-        if edit and is_known and view.rows.is_asked(edited) and not view.step.revise:
+        if edit and is_known and has_todays_fields and view.rows.is_asked(edited) and not view.step.revise:
             # A second edit is a way out of a conflict, so it rests on what is asked now.
             made_on = base.version.digest if base else ""
             recorder.edit(edited, value, view.questions.now(edited), before=edit.value, base=made_on)

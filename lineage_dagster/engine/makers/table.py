@@ -59,8 +59,10 @@ class TableMaker(ModelMaker):
         rows = self.view.table_rows
         self.warnings += row_notes.of_corrections_that_leave(self.view, resolver) + rows.input_warnings()
         unchanged, results = self._resolved(resolver)
-        if self.view.revises_groups:
-            self._heed(resolver)  # again, as a revision may have failed
+        if self.view.revises_groups or any(
+            map(resolver.new_fields.of, resolver.standing.edits.keys() & results)
+        ):
+            self._heed(resolver)  # again, as a revision may have failed, or a new field may break an edit
         failures = {
             row: shown
             for row, result in results.items()

@@ -69,7 +69,8 @@ class Resolver:
         self._keeps = Keeps(standing, past, self._questions, rows)
         self.acceptances = Acceptances(standing, past, self._questions, rows)
         self.new_fields = NewFields(rows, past, standing, self.acceptances, self._keeps)
-        self._for_new_fields: dict[str, Value | None] = {}
+        self._for_new_fields: dict[str, Unconflicted] = {}
+        """The step's own answers, from which rows take their new fields."""
         self._corrections: dict[str, Corrected] = {}
         self._is_outdated: dict[str, bool] = {}
 
@@ -84,16 +85,18 @@ class Resolver:
         for row in rows:
             if self.new_fields.to_ask(row):
                 incomplete.append(row)
-            elif self.new_fields.of(row) and (kept_whole := self._completed(row, None)):
+            elif self.new_fields.of(row) and (kept_whole := self._completed(row)):
                 results[row] = kept_whole
             elif decided := self._decided(row):
                 results[row] = decided
             else:
                 undecided.append(row)
-        answers = self._rows.answer([*undecided, *incomplete], self.standing)
-        results.update(answers)
+        unasked = [row for row in incomplete if row not in self._for_new_fields]
+        results.update(self._rows.answer([*undecided, *unasked], self.standing))
         for row in incomplete:
-            if completed := self._completed(row, answers.get(row)):
+            if answer := results.get(row) or self._for_new_fields.get(row):
+                results[row] = self._for_new_fields[row] = answer
+            if not isinstance(answer, Missing | Failed) and (completed := self._completed(row)):
                 results[row] = completed
         return {row: self._reviewed(row, result) for row, result in results.items()}
 
@@ -109,7 +112,7 @@ class Resolver:
         if self.is_outdated(row):
             is_settled = self._revisions and self._revisions.of(row).settles_the_edit()
             return None if is_settled else Conflict(decided.edit, "outdated")
-        if self.new_fields.to_ask(row) and not self._for_new_fields.get(row):
+        if self.new_fields.to_ask(row) and not self._own_answer(row):
             return None
         problem = self._corrected(decided.edit).problem
         return Conflict(decided.edit, "broken", problem) if problem else None
@@ -194,11 +197,17 @@ class Resolver:
             return False
         return self.standing.of(row).edit is None or self.is_outdated(row)
 
-    def _completed(self, row: str, answer: Unconflicted | None) -> Unconflicted | None:
-        """None where the row gets the step's own result: it has no answer, or its decision does not hold."""
-        if isinstance(answer, Missing | Failed):
-            return None
-        self._for_new_fields[row] = value_of(answer) if answer else None
+    def _own_answer(self, row: str) -> Value | None:
+        """For a row with new fields. One that the head has in conflict is judged before it is resolved."""
+        head = self._past.head
+        if row not in self._for_new_fields and head and head.flags(row):
+            self._for_new_fields.update(self._rows.stored_answers([row], self.standing))
+        answer = self._for_new_fields.get(row)
+        return value_of(answer) if answer else None
+
+    def _completed(self, row: str) -> Unconflicted | None:
+        """None where the row's decision does not hold, so that it gets the step's own result."""
+        answer = self._for_new_fields.get(row)
         decided = self._decided(row)
         if not isinstance(decided, Corrected | Kept | Answered) or (
             isinstance(decided, Corrected) and decided.problem
@@ -210,7 +219,7 @@ class Resolver:
     def _checked(self, row: str, value: Value) -> Value:
         if not (fields := self.new_fields.to_ask(row)):
             return self._rows.check(row, value)
-        if not (answer := self._for_new_fields.get(row)):
+        if not (answer := self._own_answer(row)):
             return value  # an item that the model does not state keeps its empty cells
         new = {name: cell for name, cell in answer.plain().items() if name in fields}
         return self._rows.check(row, Value.json(value.plain() | new))

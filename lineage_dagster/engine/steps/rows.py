@@ -66,6 +66,10 @@ class Rows(ABC):
     @abstractmethod
     def estimate(self) -> Estimate: ...
 
+    def stored_answers(self, rows: Sequence[str], standing: Standing) -> RowAnswers:
+        """Those of the answers that need no call, where a step can tell them apart."""
+        return {}
+
     def why_left_out(self, row: str) -> str:
         """The reason that a row is left out. It is empty for a row that is asked."""
         return ""

@@ -81,6 +81,11 @@ class TableRows(Rows):
             self._buy(missing, standing, results)
         return results
 
+    def stored_answers(self, rows: Sequence[str], standing: Standing) -> RowAnswers:
+        results: dict[str, Answered | Missing | Failed] = {}
+        self._recall(rows, standing, results)
+        return results
+
     def parse(self, row: str, text: str, shown: Value | None) -> Value:
         self.input_table.row(row)
         return super().parse(row, text.removesuffix("\n"), shown)

@@ -121,6 +121,9 @@ class EvidenceRows(Rows):
         """A fact that only a person has stated has no answer of the model's."""
         return {row: self._answer(*self._facts[row]) for row in rows if row in self._facts}
 
+    def stored_answers(self, rows: Sequence[str], standing: Standing) -> RowAnswers:
+        return self.answer(rows, standing)
+
     def check(self, row: str, value: Value) -> Value:
         if value == STRUCK and self.source.has_items:
             return value
