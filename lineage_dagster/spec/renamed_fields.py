@@ -13,11 +13,19 @@ def under_todays_names(value: Value, then: Any, now: Any) -> Value:
     """A field that has another name, at the same place and of the same type, was renamed.
 
     Raises `Rejected` if a field has gone and another has come in any other way, as the answer would
-    then pass with its content lost.
+    then pass with its content lost. So it does if an object within a field has gained one, as that would
+    pass with a default that nobody chose.
     """
-    if value.kind != "json" or not (then and now) or then == now:
-        return value
-    return Value.json(_Renaming(then, now).of(value.plain(), then, now))
+    renaming = _Renaming(then, now, [])
+    renamed = renaming.of_answer(value)
+    if renaming.misfits:
+        raise Rejected(renaming.misfits[0])
+    return renamed
+
+
+def renamed_where_clear(value: Value, then: Any, now: Any) -> Value:
+    """The same for a person to look at, whatever else has changed."""
+    return _Renaming(then, now, []).of_answer(value)
 
 
 def new_fields(then: Any, now: Any) -> list[str]:
@@ -43,8 +51,15 @@ def only_gains_fields(then: Any, now: Any) -> bool:
 class _Renaming(NamedTuple):
     old_root: Any
     new_root: Any
+    misfits: list[str]
+
+    def of_answer(self, value: Value) -> Value:
+        if value.kind != "json" or not (self.old_root and self.new_root) or self.old_root == self.new_root:
+            return value
+        return Value.json(self.of(value.plain(), self.old_root, self.new_root))
 
     def of(self, plain: Any, old: Any, new: Any) -> Any:
+        is_nested = new is not self.new_root
         old, new = resolved(old, self.old_root), resolved(new, self.new_root)
         if isinstance(plain, list):
             return [self.of(item, old.get("items"), new.get("items")) for item in plain]
@@ -53,8 +68,11 @@ class _Renaming(NamedTuple):
             return plain
         names = _renamed(before, after)
         lost = [name for name in before if name not in (*after, *names) and plain.get(name) is not None]
-        if lost and (lacking := [name for name in after if name not in (*before, *names.values())]):
-            raise Rejected(f"it has `{lost[0]}`, and the schema now has `{lacking[0]}`")
+        lacking = [name for name in after if name not in (*before, *names.values())]
+        if lost and lacking:
+            self.misfits.append(f"it has `{lost[0]}`, and the schema now has `{lacking[0]}`")
+        elif is_nested and (absent := [name for name in lacking if name not in plain]):
+            self.misfits.append(f"it lacks `{absent[0]}`, which the schema now has")
         return {
             names.get(name, name): self.of(field, before.get(name), after.get(names.get(name, name)))
             for name, field in plain.items()
@@ -62,11 +80,14 @@ class _Renaming(NamedTuple):
 
 
 def _renamed(before: dict[str, Any], after: dict[str, Any]) -> dict[str, str]:
-    return {
+    """Where another field of the same type has come as well, there is no telling which is the old one."""
+    paired = {
         gone: come
         for gone, come in zip(before, after, strict=False)
         if gone not in after and come not in before and _type_of(before[gone]) == _type_of(after[come])
     }
+    rivals = [_type_of(part) for name, part in after.items() if name not in (*before, *paired.values())]
+    return {gone: come for gone, come in paired.items() if _type_of(after[come]) not in rivals}
 
 
 def _type_of(schema: Any) -> Any:

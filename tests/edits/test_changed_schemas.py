@@ -1,9 +1,11 @@
 """People's decisions on a table whose schema changes before or after them."""
 
 import json
+import shutil
 
 import pytest
 
+from lineage_dagster.testing import Reply
 from tests.support.facts import define_facts, fact, facts
 from tests.support.tickets import (
     calls_to_update,
@@ -178,3 +180,84 @@ def test_every_view_flags_a_correction_that_a_validator_refuses_with_its_new_fie
     table.lineage("resolve", "labels", "--drop")
     assert first(table, "echo", "length", "status") == ["ticket 0", 8, "unreviewed"]
     assert len(server.requests) == 4
+
+
+def test_an_acceptance_that_was_kept_and_has_gained_a_field_travels_in_a_bundle(table, server):
+    table.lineage("accept", "labels", "--row", "0000")
+    redefine(table, "{{ row.body }}", "Label {{ row.body }}")
+    table.lineage("keep", "--select", "labels")
+    add_length(table, server)
+    table.update()
+    bundle = table.root.with_name("bundle")
+    table.lineage("export", bundle)
+    shutil.rmtree(table.root / ".lineage")
+    table.lineage("import", bundle)
+    table.lineage("accept", "labels", "--row", "0001")
+    assert first(table, "echo", "length") == ["ticket 0", 8]
+
+
+def test_a_keep_holds_the_cell_that_an_accepted_row_has_gained(table, server):
+    table.lineage("accept", "labels", "--row", "0000")
+    add_length(table, server)
+    table.update()
+    redefine(table, "seed=7", "seed=8")
+    table.lineage("keep", "--select", "labels")
+    assert calls_to_update(table, server) == 0
+    assert first(table, "length", "status") == [8, "unreviewed"]
+
+
+def test_a_copy_from_before_a_new_field_leaves_a_colleague_s_cell_in_it(table, server):
+    old = table.artifact("labels.csv")
+    add_length(table, server, "int = 0")
+    table.update()
+    correct(table, "0000", length="77")
+    table.update()
+    table.write("artifacts/labels.csv", with_cells(old, "0000", echo="mine"))
+    table.update()
+    assert first(table, "echo", "length", "status") == ["mine", 77, "corrected"]
+
+
+def test_a_keep_gives_no_row_the_default_of_a_field_within_a_field(table, server):
+    redefine(table, "class Label(", "class Size(BaseModel):\n    width: int\n\nclass Label(")
+    redefine(table, "echo: str", "echo: str\n    size: Size")
+    server.respond = lambda request: label(request) | {"size": {"width": 1, "height": 2}}
+    table.update()
+    correct(table, "0000", echo="mine")
+    table.update()
+    redefine(table, "width: int", "width: int\n    height: int = 0")
+    table.lineage("keep", "--select", "labels")
+    table.update()
+    assert first(table, "echo", "status") == ["mine", "conflict"] and shipped(table) == []
+    assert labels(table)["0001"]["size"] == {"width": 1, "height": 2}
+
+
+def test_a_keep_does_not_guess_which_of_two_new_fields_is_the_old_one(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    redefine(table, "echo: str", "title: str\n    quote: str")
+    server.respond = lambda request: label(request) | {"title": "a", "quote": "b"}
+    table.lineage("keep", "--select", "labels")
+    table.update()
+    assert first(table, "title", "status") == ["a", "conflict"]
+    assert "-the field `echo`" in table.lineage("plan").output
+
+
+def test_the_plan_and_the_run_name_the_same_rows_as_gaining_a_field(table, server):
+    table.lineage("accept", "labels", "--row", "0001")
+    correct(table, "0000", echo="mine")
+    add_length(table, server)
+    for command in ("plan", "run"):
+        said = table.lineage(command).output
+        assert "their new field: row 0000, row 0001." in said and "lapse" not in said
+
+
+def test_a_correction_whose_new_field_gets_no_answer_is_named_and_comes_back(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    redefine(table, "review=True", "review=True, max_failed_rows=2")
+    add_length(table, server)
+    answer, server.respond = server.respond, lambda _: Reply(status=400)
+    assert "filled their new field: row 0000." in table.lineage("run", status=None).output
+    server.respond = answer
+    table.update()
+    assert first(table, "echo", "length") == ["mine", 8]

@@ -158,6 +158,8 @@ def with_child(work, server, child):
         ("row.topic | upper != 'IDEA'", ["0000", "0002"]),
         ("not row.urgent or row.body == 'ticket 1'", ["0000", "0001", "0002"]),
         ("not row.urgent or row.error", ["0000", "0001", "0002"]),
+        ("row.urgent is not true", ["0000", "0002"]),
+        ("row.topic == 'bug'", ["0000", "0002"]),
         ("row.topic is none", ["0001"]),
         ("row.topic == none", ["0001"]),
         ("row.error", ["0001"]),

@@ -32,6 +32,7 @@ defs = ld.definitions([
 """
 TYPES = {"topic": "str", "subject": "str", "size": "int", "tone": "str | None = None"}
 ROWS = ["r0", "r1", "r2"]
+ACTIONS = int(os.environ.get("MODEL_ACTIONS", 12))
 
 
 class Team(Product):
@@ -42,6 +43,7 @@ class Team(Product):
         self.fields, self.prompt, self.model = ["topic"], "sort", "small"
         self.typed = {}
         """By row, what a person last typed in its first field, until a decision withdraws that."""
+        self.typed_by_version = {}
         self.seen = {row: [] for row in ROWS}
         """By row, the cells that it had at each decision."""
         self.calls, self._serials = 0, itertools.count(100)
@@ -141,6 +143,16 @@ def resolve(team):
     assert team.table()[record["id"]]["status"] != "conflict"
 
 
+def roll_back(team):
+    """What people had typed by then is what stands again."""
+    if earlier := sorted(team.typed_by_version.keys() - {team.head().number}):
+        number = team.rng.choice(earlier[-3:])
+        result = team.lineage("rollback", "labels", number, status=None)
+        if "cannot be published again" not in result.output:
+            assert result.exit_code == 0
+            team.typed = dict(team.typed_by_version[number])
+
+
 def export_and_import(team):
     bundle = team.work.root.with_name("bundle")
     team.lineage("export", bundle)
@@ -149,12 +161,14 @@ def export_and_import(team):
     team.forget_runs()
     team.lineage("import", bundle)
     shutil.rmtree(bundle)
+    team.typed_by_version.clear()
     run_for_nothing(team)
 
 
 def prune(team):
     team.close_page()
     team.lineage("prune", "--yes", "--answers")
+    team.typed_by_version.clear()
     run_for_nothing(team)
 
 
@@ -165,6 +179,7 @@ WEIGHTS = {
     edit_in_file: 2,
     accept: 4,
     resolve: 4,
+    roll_back: 2,
     export_and_import: 1,
     prune: 1,
 }
@@ -184,6 +199,9 @@ def run_and_check(team):
     table, shipped = team.table(), team.table("shipped")
     print("   table:", *table.values(), sep="\n     ")
     assert {row: table[row][first_field(table[row])] for row in team.typed} == team.typed
+    team.typed_by_version[team.head().number] = dict(team.typed)
+    conflicts = {row for row, record in table.items() if record["status"] == "conflict"}
+    assert set(team.project.plan().plan[team.address].flagged) == conflicts
     reviewed = {row: record for row, record in table.items() if record["status"] in ("accepted", "corrected")}
     assert {row: cells_of(record) for row, record in shipped.items()} == {
         row: cells_of(record) for row, record in reviewed.items()
@@ -196,9 +214,7 @@ def run_and_check(team):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 1))))
 def test_no_typed_cell_is_lost_and_no_unseen_cell_is_shipped(work, server, monkeypatch, seed):
     team = Team(work, server, monkeypatch, random.Random(seed))
-    drawn = team.rng.choices(
-        list(WEIGHTS), list(WEIGHTS.values()), k=int(os.environ.get("MODEL_ACTIONS", 12))
-    )
+    drawn = team.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=ACTIONS)
     try:
         team.lineage("run")
         for turn, action in enumerate([edit_in_file, accept, *drawn]):

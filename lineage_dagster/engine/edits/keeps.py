@@ -50,7 +50,8 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
         has_moved = questions.then(row, head) != now
         text = head.authorship(row)
         if edit and (resolver.open_edit(row) or text.spans):
-            if resolver.is_outdated(row) and (has_moved or not text.took_in):
+            is_to_carry = resolver.is_outdated(row) and (has_moved or not text.took_in)
+            if is_to_carry and resolver.suits_the_schema(edit):
                 recorder.carry(edit, resolver.words_as_shown(edit), note)
                 if version.unexploded:
                     corrected_lists.append((row, now.digest))
@@ -78,7 +79,8 @@ def _carry_edits_that_came(
     for row, edit in resolver.standing.edits.items():
         has_just_come = edit.came_from and not head.shows(edit, row) and view.rows.is_asked(row)
         is_named = rows is None or edit.came_from in rows
-        if has_just_come and is_named and row not in carried and resolver.is_outdated(row):
+        is_to_carry = has_just_come and is_named and row not in carried and resolver.is_outdated(row)
+        if is_to_carry and resolver.suits_the_schema(edit):
             recorder.carry(edit, resolver.words_of(edit), note)
 
 

@@ -59,7 +59,7 @@ def record_edit(
             overlaps=overlaps,
         )
 
-    if row and not questions.are_alike(own, theirs):
+    if row and not (questions.are_alike(own, theirs) or questions.only_gains_fields(own, theirs.digest)):
         # It answers another question than this row's, so it may belong to another row by now.
         record(typed, own, before, overlaps=bool(edit and stands != before))
     elif before and stands and before != stands and not has_seen(edit):

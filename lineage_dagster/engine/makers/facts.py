@@ -116,7 +116,8 @@ class FactsMaker(ModelMaker):
 
     def _notes(self, resolver: Resolver, results: Mapping[str, RowResult]) -> list[str]:
         notes = row_notes.of_corrections_that_leave(self.view, resolver)
-        notes += self._lapsed_acceptances(resolver, results) + row_notes.of_new_fields(self.view, results)
+        notes += self._lapsed_acceptances(resolver, results)
+        notes += row_notes.of_new_fields(self.view, resolver, results)
         if unquoted := [row for row, result in results.items() if isinstance(result, Unquoted)]:
             notes.append(
                 f"{counted(len(unquoted), 'row')} of {self.address} quote words that are not in the source: "

@@ -22,6 +22,8 @@ from lineage_dagster.engine.results import (
     Completed,
     Conflict,
     Corrected,
+    Failed,
+    Missing,
     RowResult,
     review_of,
     without_conflict,
@@ -134,7 +136,7 @@ class ModelMaker(Maker[ModelStep]):
         lapsed = [
             f"row {row} ({acceptance.person})" if row else acceptance.person
             for row in resolver.acceptances.rows
-            if row not in resolver.settled and self._is_unreviewed(row, results)
+            if row not in resolver.settled and self._has_lapsed(resolver, row, results)
             if head.entry(row, EntryKind.ACCEPT) and (acceptance := resolver.acceptances.latest(row))
         ]
         lapsed += [
@@ -149,8 +151,10 @@ class ModelMaker(Maker[ModelStep]):
             f"{listed(lapsed)}. Review what stands now. Each comes back if the change is undone."
         ]
 
-    def _is_unreviewed(self, row: str, results: Mapping[str, RowResult]) -> bool:
+    def _has_lapsed(self, resolver: Resolver, row: str, results: Mapping[str, RowResult]) -> bool:
         """An item whose acceptance has lapsed has no result if the model no longer states it."""
         if row not in results:
             return self.step.has_rows and self.view.layout.has_items and self.view.rows.is_asked(row)
-        return review_of(results[row]).mark == "unreviewed" and not isinstance(results[row], Completed)
+        if isinstance(results[row], Completed | Missing | Failed) and resolver.new_fields.of(row):
+            return False
+        return review_of(results[row]).mark == "unreviewed"

@@ -7,7 +7,15 @@ from lineage_dagster.engine.outcome import StepResult
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.unchanged_rows import made_under
 from lineage_dagster.engine.resolve.view import StepView
-from lineage_dagster.engine.results import Completed, Failed, InConflict, RowResult, Trail, without_conflict
+from lineage_dagster.engine.results import (
+    Completed,
+    Failed,
+    InConflict,
+    Missing,
+    RowResult,
+    Trail,
+    without_conflict,
+)
 from lineage_dagster.errors import BrokenContract, NoAnswer
 from lineage_dagster.spec.steps.map import ROW
 from lineage_dagster.spec.values.value import Value
@@ -68,21 +76,33 @@ def of_corrections_that_leave(view: StepView, resolver: Resolver) -> list[str]:
     return warnings
 
 
-def of_new_fields(view: StepView, results: Mapping[str, RowResult]) -> list[str]:
-    """A warning, if rows that were reviewed in the head have gained a cell."""
+def of_new_fields(view: StepView, resolver: Resolver, results: Mapping[str, RowResult]) -> list[str]:
+    """Warnings about the reviewed rows that gain a cell now, and about those that wait for one."""
     head = view.past.head
-    rows = sorted(
-        f"row {row}"
-        for row, result in results.items()
-        if isinstance(result, Completed) and head and not head.entry(row, EntryKind.NEW_FIELDS)
-        if head.entry(row, EntryKind.EDIT) or head.entry(row, EntryKind.ACCEPT)
-    )
-    if not rows:
-        return []
-    return [
-        f"These rows of {view.address} keep the cells that people decided on, but are unreviewed, as nobody "
-        f"has seen their new field: {listed(rows)}. Accept or correct them again."
-    ]
+    gaining = []
+    waiting = []
+    for row, result in results.items():
+        if not (isinstance(result, Completed | Missing | Failed) and resolver.new_fields.of(row)):
+            continue
+        edit = resolver.standing.of(row).edit
+        if not (edit or resolver.acceptances.in_force(row)):
+            continue
+        if isinstance(result, Failed):
+            waiting.append(f"row {row}")
+        elif not (head and head.entry(row, EntryKind.NEW_FIELDS) and (not edit or head.shows(edit, row))):
+            gaining.append(f"row {row}")
+    said = []
+    if gaining:
+        said.append(
+            f"These rows of {view.address} keep the cells that people decided on, but are unreviewed, as "
+            f"nobody has seen their new field: {listed(sorted(gaining))}. Accept or correct them again."
+        )
+    if waiting:
+        said.append(
+            f"These rows of {view.address} are empty until the model has filled their new field: "
+            f"{listed(sorted(waiting))}. The cells that people decided on come back then."
+        )
+    return said
 
 
 def of_failures(view: StepView, failures: Mapping[str, Failed], answered: int) -> list[str]:

@@ -59,9 +59,8 @@ class TableMaker(ModelMaker):
         rows = self.view.table_rows
         self.warnings += row_notes.of_corrections_that_leave(self.view, resolver) + rows.input_warnings()
         unchanged, results = self._resolved(resolver)
-        if self.view.revises_groups or any(
-            map(resolver.new_fields.of, resolver.standing.edits.keys() & results)
-        ):
+        corrected = resolver.standing.edits.keys() & results.keys()
+        if self.view.revises_groups or any(map(resolver.new_fields.of, corrected)):
             self._heed(resolver)  # again, as a revision may have failed, or a new field may break an edit
         failures = {
             row: shown
@@ -71,7 +70,7 @@ class TableMaker(ModelMaker):
         answered = sum(value_of(result) is not None for result in results.values()) + unchanged.answered
         self.warnings += row_notes.of_failures(self.view, failures, answered)
         self.warnings += self._lapsed_acceptances(resolver, results)
-        self.warnings += row_notes.of_new_fields(self.view, results)
+        self.warnings += row_notes.of_new_fields(self.view, resolver, results)
         made = self._assembled(resolver, results, unchanged, rows.ids())
         # These are the largest things in memory, and the trail is still to be written.
         del rows.input_table
@@ -82,9 +81,11 @@ class TableMaker(ModelMaker):
         ids = self.view.rows.ids()
         unchanged, results = self._resolved(resolver)
         missing = [shown for shown in map(without_conflict, results.values()) if isinstance(shown, Missing)]
-        notes = row_notes.of_corrections_that_leave(self.view, resolver) + self._lapsed_acceptances(
-            resolver, results
-        )
+        notes = [
+            *row_notes.of_corrections_that_leave(self.view, resolver),
+            *self._lapsed_acceptances(resolver, results),
+            *row_notes.of_new_fields(self.view, resolver, results),
+        ]
         made = None if missing else self._assembled(resolver, results, unchanged, ids)
         return Recalled(made, missing, rows=len(ids), notes=notes)
 

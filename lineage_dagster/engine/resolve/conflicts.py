@@ -44,7 +44,8 @@ def conflict_in_words(view: StepView, resolver: Resolver, conflict: Conflict, re
             *_, now = view.questions.forms(row, correction)
             then = stored_request(past.content, correction.basis.digest, past.new_bases)
             compared = _ground_diff if view.step.has_rows and view.layout.evidence else request_diff
-            diff = compared(then, stored_request(past.content, now[0].digest, now))
+            today = stored_request(past.content, now[0].digest, now)
+            diff = compared(then, today) or _fields_diff(then, today)
             is_older_than_the_reasons = past.head and past.head.flags(row)
             why = f": {', '.join(reasons)}" if reasons and not is_older_than_the_reasons else ""
             return f"{named} was made before a change{why}.{diff}"
@@ -52,6 +53,14 @@ def conflict_in_words(view: StepView, resolver: Resolver, conflict: Conflict, re
             return f"{named} no longer passes the contract: {conflict.problem.rstrip('.')}."
         case _:
             assert_never(conflict.cause)
+
+
+def _fields_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:
+    """The fields that have gone from the schema, and those that have come."""
+    if then is None or now is None:
+        return ""
+    fields = ((request.settings.get("schema") or {}).get("properties", ()) for request in (then, now))
+    return line_diff(*("\n".join(f"the field `{name}`" for name in names) for names in fields))
 
 
 def _ground_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import Acceptances
-from lineage_dagster.engine.resolve.keeps import Keeps
+from lineage_dagster.engine.resolve.keeps import Keeps, KeptRow
 from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.renamed_fields import new_fields
 from lineage_dagster.store.acts import Edit
@@ -19,19 +19,39 @@ class NewFields:
         self._rows, self._past, self._standing = rows, past, standing
         self._acceptances, self._keeps = acceptances, keeps
         self._by_row: dict[str, list[str]] = {}
+        self._kept_whole: set[str] = set()
 
     def of(self, row: str) -> list[str]:
         """Those that nobody has seen in this row."""
         if not (row and self._standing.acts and self._rows.schema):
             return []
         if row not in self._by_row:
-            gained = (name for schema in self._schemas(row) for name in new_fields(schema, self._rows.schema))
-            self._by_row[row] = self._not_in(self._written(row), list(dict.fromkeys(gained)))
+            gained = self._gained_since(self._schemas(row))
+            if gained and (kept := self._keep_of_the_accepted_cells(row)):
+                self._kept_whole.add(row)
+                gained = self._gained_since([kept.version.schema])
+            self._by_row[row] = self._not_in(self._written(row), gained)
         return self._by_row[row]
+
+    def is_kept_whole(self, row: str) -> bool:
+        """Whether a keep holds the row's accepted cells together with those that it has gained since."""
+        self.of(row)
+        return row in self._kept_whole
 
     def to_ask(self, row: str) -> list[str]:
         """Those that the model is to fill. A kept correction holds the cells that it was shown with."""
         return self._not_in(self._standing.of(row).edit, self.of(row))
+
+    def _gained_since(self, schemas: list[Any]) -> list[str]:
+        return list(dict.fromkeys(name for then in schemas for name in new_fields(then, self._rows.schema)))
+
+    def _keep_of_the_accepted_cells(self, row: str) -> KeptRow | None:
+        act = None if self._standing.of(row).edit else self._acceptances.in_force(row)
+        if not (act and (kept := self._keeps.find(row))):
+            return None
+        accepted = self._acceptances.answer(row, act)
+        whole = kept.version.answer_under(self._rows.schema, kept.row)
+        return kept if accepted and whole and accepted.plain().items() < whole.plain().items() else None
 
     def _not_in(self, edit: Edit | None, fields: list[str]) -> list[str]:
         """A null that was there when the row was written is only the field's default."""

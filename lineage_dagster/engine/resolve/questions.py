@@ -48,7 +48,7 @@ class Questions:
         return any(
             now[0].digest == basis.digest
             or self.of(Basis(now[0].digest), now) == self.of(basis)
-            or (bool(row) and self._only_gains_fields(basis, now))
+            or (bool(row) and self.only_gains_fields(basis, now[0].digest, now))
             for now in self.forms(row, act)
         )
 
@@ -91,9 +91,9 @@ class Questions:
     def are_alike(self, first: Basis, second: Basis) -> bool:
         return first.digest == second.digest or self.of(first) == self.of(second)
 
-    def _only_gains_fields(self, basis: Basis, now: Sequence[Value]) -> bool:
+    def only_gains_fields(self, basis: Basis, later: str | None, at_hand: Sequence[Value] = ()) -> bool:
         content = self._past.content
-        old, new = stored_request(content, basis.digest), stored_request(content, now[0].digest, now)
+        old, new = stored_request(content, basis.digest), stored_request(content, later, at_hand)
         if not (old and new and old.messages == new.messages):
             return False
         return only_gains_fields(old.settings["schema"], new.settings["schema"])

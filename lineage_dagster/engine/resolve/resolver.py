@@ -43,7 +43,7 @@ from lineage_dagster.engine.results import (
 )
 from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import under_todays_names
+from lineage_dagster.spec.renamed_fields import renamed_where_clear, under_todays_names
 from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import AcceptedAnswer, Correction, Edit
@@ -159,10 +159,19 @@ class Resolver:
         if head and text.took_in == correction.digest and text.spans:
             return head.answer(correction.row) or self._past.value(head.version.value)
         value = self._past.value(correction.value)
-        if value.kind == "json" and (request := stored_request(self._past.content, correction.basis.digest)):
-            with suppress(Rejected):
-                return under_todays_names(value, request.settings["schema"], self._schema)
-        return value
+        return renamed_where_clear(value, self._schema_of(correction, value), self._schema)
+
+    def suits_the_schema(self, correction: Correction) -> bool:
+        """Whether today's fields hold all of it, and nothing that is only a default."""
+        value = self._past.value(correction.value)
+        with suppress(Rejected):
+            under_todays_names(value, self._schema_of(correction, value), self._schema)
+            return True
+        return False
+
+    def _schema_of(self, correction: Correction, value: Value) -> Any:
+        request = stored_request(self._past, correction.basis.digest) if value.kind == "json" else None
+        return request.settings["schema"] if request else None
 
     def words_as_shown(self, correction: Correction) -> Value:
         """The same, with the cells that the head has added to it for new fields."""
@@ -185,7 +194,7 @@ class Resolver:
             return self._corrected(edit)
         if not edit and (unsupported := self.acceptances.without_ground(row)):
             return self._as_accepted(unsupported)
-        if accepted := self._accepted(row, edit):
+        if not self.new_fields.is_kept_whole(row) and (accepted := self._accepted(row, edit)):
             return accepted
         if not edit and (kept := self._kept(row)):
             return kept

@@ -1,7 +1,7 @@
 """`where=` and `--where`: a Jinja expression that picks rows."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any, NoReturn, cast
 
 import jinja2
@@ -14,6 +14,7 @@ from lineage_dagster.spec.templates.numbers import EmptyCell
 from lineage_dagster.spec.templates.sandbox import Row, TemplateSandbox
 
 _EXAMPLE = "row.topic == 'other'"
+_NO_ANSWER = "The cell has no answer."
 
 
 class Unknown(jinja2.Undefined):
@@ -23,7 +24,7 @@ class Unknown(jinja2.Undefined):
         super().__init__(exc=cast(Any, EmptyCell))
 
     def _refuse(self) -> NoReturn:
-        raise EmptyCell("The cell has no answer.")
+        raise EmptyCell(_NO_ANSWER)
 
     __bool__ = __str__ = __len__ = __iter__ = __hash__ = _refuse
 
@@ -31,7 +32,20 @@ class Unknown(jinja2.Undefined):
         return other is None or self._refuse()
 
 
+def _of_known_cells(test: Any) -> Callable[..., Any]:
+    """Or `is not true` would pick a row that has no answer."""
+
+    @wraps(test)
+    def guarded(*arguments: Any, **options: Any) -> Any:
+        if any(isinstance(argument, Unknown) for argument in arguments):
+            raise EmptyCell(_NO_ANSWER)
+        return test(*arguments, **options)
+
+    return guarded
+
+
 _sandbox = TemplateSandbox()
+_sandbox.tests = {name: _of_known_cells(test) for name, test in _sandbox.tests.items()}
 _sandbox.tests["none"] = lambda cell: cell is None or isinstance(cell, Unknown)
 
 
@@ -56,10 +70,14 @@ class RowFilter:
         self._condition = _condition(next(self.tree.find_all(nodes.Output)).nodes[0])
 
     def matches(self, row_id: str, row: Row) -> bool:
+        return self.truth_for(row_id, row) is True
+
+    def truth_for(self, row_id: str, row: Row) -> bool | None:
+        """None where that hangs on a cell that is empty or unknown."""
         cells = Row({name: _Text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
         limits.begin()
         try:
-            return self._condition(cells) is True
+            return self._condition(cells)
         except Exception as error:
             problem = _AS_TEXT if isinstance(error, TypeError) and "_Text" in str(error) else error
             raise DataError(f"`{self.expression}` fails on row {row_id}: {problem}") from None

@@ -24,7 +24,7 @@ class SpareBases:
     by_decision: dict[str, Version] = field(default_factory=dict)
     """The base version of each decision that can do without it. Only its record goes into the bundle."""
     requests: set[str] = field(default_factory=set)
-    """The requests that those decisions accepted answers to."""
+    """The requests that answers were accepted for. After a keep, no version need hold them."""
     stand_ins: set[str] = field(default_factory=set)
     """The earlier versions that stand in for a base which this store lacks."""
 
@@ -43,6 +43,7 @@ class SpareBases:
             has_lapsed = decision.action == "keep" and is_up_to_date
             not_shown = [] if has_lapsed else [row for row in bases if (decision.digest, row) not in shown]
             accepted = bases if decision.action == "accept" else {}
+            self.requests.update(content.values(accepted.values()))
             as_seen = accepted.keys() - corrected.keys()
             if not stand_ins.is_whole(base):
                 versions = (stand_ins.find(decision, row) for row in not_shown)
@@ -52,7 +53,6 @@ class SpareBases:
             elif as_seen and not _are_equal(as_seen, _rows_of(content, base), current_rows()):
                 continue  # a reviewed table shows the cells that the person saw
             self.by_decision[decision.digest] = base
-            self.requests.update(content.values(accepted.values()))
 
 
 def _are_equal(rows: Iterable[str], then: dict[str, Any], now: dict[str, Any]) -> bool:

@@ -28,7 +28,7 @@ from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.recovery import NO_RECOVERY
 from lineage_dagster.spec.request import Request, text_of
 from lineage_dagster.spec.steps.map import ROW, MapStep
-from lineage_dagster.spec.templates.row_filter import Unknown
+from lineage_dagster.spec.templates.row_filter import RowFilter, Unknown
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.spec.user_code.validators import Checked
 from lineage_dagster.spec.values.table import Table
@@ -79,8 +79,8 @@ class MapRows(TableRows):
         if where is None and not self.step_run.inputs[ROW].added_by:
             return ONLY_NULLS if row in self._null_rows else ""
         if row not in self._reasons:
-            if where and not where.matches(row, self.input_table.record(row)):
-                self._reasons[row] = NOT_MATCHED
+            if where and (unmet := self._why_unmet(where, row)):
+                self._reasons[row] = unmet
             elif self._reads_an_empty_output(row):
                 self._reasons[row] = NO_ANSWER_ABOVE
             else:
@@ -290,13 +290,16 @@ class MapRows(TableRows):
     def _asking_first(self, rows: Table) -> Request:
         return self._asking(Row(next(rows.records())))
 
+    def _why_unmet(self, where: RowFilter, row: str) -> str:
+        cells = self.input_table.record(row)
+        if not (empty := self.empty_outputs.in_row(row)):
+            return "" if where.matches(row, cells) else NOT_MATCHED
+        truth = where.truth_for(row, Row(cells | {name: Unknown() for name in empty}))
+        return {True: "", False: NOT_MATCHED, None: NO_ANSWER_ABOVE}[truth]
+
     def _reads_an_empty_output(self, row: str) -> bool:
         if (cells := self.empty_outputs.unreadable(row)) is None:
             return False
-        if where := self._step.where:
-            unknown = {name: Unknown() for name in self.empty_outputs.in_row(row)}
-            if not where.matches(row, Row(self.input_table.record(row) | unknown)):
-                return True
         try:
             self._asking(Row(zip(self.input_table.table.columns, cells, strict=True)))
         except DataError:
