@@ -261,3 +261,14 @@ def test_a_correction_whose_new_field_gets_no_answer_is_named_and_comes_back(tab
     server.respond = answer
     table.update()
     assert first(table, "echo", "length") == ["mine", 8]
+
+
+def test_a_typed_cell_comes_back_with_its_field_after_any_number_of_keeps(completed):
+    for old, new in [("echo: str", "pass"), ("{{ row.body }}", "Label {{ row.body }}")]:
+        redefine(completed, old, new)
+        completed.lineage("keep", "--select", "labels")
+        completed.update()
+    redefine(completed, "pass", "echo: str = 'default'")
+    completed.lineage("keep", "--select", "labels")
+    completed.update()
+    assert first(completed, "echo", "length") == ["mine", 8]

@@ -178,7 +178,9 @@ class Resolver:
         row, head = correction.row, self._past.head
         is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
         shown = head.answer_under(self._schema, row) if head and is_completed else None
-        return shown or self.words_of(correction)
+        words = self.words_of(correction)
+        # The cell of a field that has gone stays in it, for the field may come back.
+        return Value.json(words.plain() | shown.plain()) if shown else words
 
     def passing(self, row: str, earlier: PastVersion, old_row: str) -> Value:
         """That version's answer, under the contract as it is now. Raises `Rejected`."""
