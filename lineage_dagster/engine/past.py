@@ -285,6 +285,11 @@ class Past:
             self._acceptances.append(act)
         return self._accepted
 
+    def schema_asked_in(self, basis: str | None) -> Any:
+        """None where that is no request, or has no schema."""
+        request = stored_request(self, basis, self.new_bases)
+        return request.settings["schema"] if request else None
+
     def behind(self, act: OnManyRows, row: str) -> PastVersion | None:
         """The version that was accepted or kept. If its content is gone, another that shows the row so."""
         if (base := self.find(act.version)) is None:

@@ -16,7 +16,7 @@ def under_todays_names(value: Value, then: Any, now: Any) -> Value:
     then pass with its content lost. So it does if an object within a field has gained one, as that would
     pass with a default that nobody chose.
     """
-    renaming = _Renaming(then, now, [])
+    renaming = _Renaming(then, now, [], keeps_gone_cells=False)
     renamed = renaming.of_answer(value)
     if renaming.misfits:
         raise Rejected(renaming.misfits[0])
@@ -25,7 +25,7 @@ def under_todays_names(value: Value, then: Any, now: Any) -> Value:
 
 def renamed_where_clear(value: Value, then: Any, now: Any) -> Value:
     """The same for a person to look at, whatever else has changed."""
-    return _Renaming(then, now, []).of_answer(value)
+    return _Renaming(then, now, [], keeps_gone_cells=True).of_answer(value)
 
 
 def new_fields(then: Any, now: Any) -> list[str]:
@@ -48,10 +48,21 @@ def only_gains_fields(then: Any, now: Any) -> bool:
     return bool(now | without == {"required": []} | then)
 
 
+def is_part_of(earlier: Value | None, whole: Value | None) -> bool:
+    """Whether the second answer is the first, apart from the fields that it has gained."""
+    if not (earlier and whole and earlier.kind == whole.kind == "json"):
+        return earlier == whole
+    first, second = earlier.plain(), whole.plain()
+    are_objects = isinstance(first, dict) and isinstance(second, dict)
+    return bool(first.items() <= second.items() if are_objects else earlier == whole)
+
+
 class _Renaming(NamedTuple):
     old_root: Any
     new_root: Any
     misfits: list[str]
+    keeps_gone_cells: bool
+    """Within a field. A table leaves out a whole field that has gone by itself."""
 
     def of_answer(self, value: Value) -> Value:
         if value.kind != "json" or not (self.old_root and self.new_root) or self.old_root == self.new_root:
@@ -67,7 +78,8 @@ class _Renaming(NamedTuple):
         if not (isinstance(plain, dict) and before and after):
             return plain
         names = _renamed(before, after)
-        lost = [name for name in before if name not in (*after, *names) and plain.get(name) is not None]
+        gone = [name for name in before if name not in (*after, *names)]
+        lost = [name for name in gone if plain.get(name) is not None]
         lacking = [name for name in after if name not in (*before, *names.values())]
         if lost and lacking:
             self.misfits.append(f"it has `{lost[0]}`, and the schema now has `{lacking[0]}`")
@@ -76,6 +88,7 @@ class _Renaming(NamedTuple):
         return {
             names.get(name, name): self.of(field, before.get(name), after.get(names.get(name, name)))
             for name, field in plain.items()
+            if self.keeps_gone_cells or not is_nested or name not in gone
         }
 
 

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lineage_dagster.engine.edits.recorder import Recorder
 from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
 from lineage_dagster.engine.edits.saved import Saved
 from lineage_dagster.engine.past import PastVersion
+from lineage_dagster.engine.resolve.evidence.rows import STRUCK
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
+from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.store.acts import Edit
 from lineage_dagster.store.records import Decision, EntryKind
 from lineage_dagster.wording import listed
@@ -25,7 +28,10 @@ def accept(
     skipped, by_author = defaultdict(list), defaultdict(list)
     renumbering = renumbering_of(view, seen)
     for row in seen.rows if rows is None else rows:
-        if edit := _completed_edit(resolver, seen, row):
+        edit = _completed_edit(resolver, seen, row)
+        if edit and not _passes(view, seen, row):
+            skipped["lacks a cell that the schema needs"].append(row)
+        elif edit:
             basis = view.questions.then(row, seen)
             base = seen.version.digest
             recorder.edit(
@@ -72,7 +78,8 @@ def record_marks(
         if row in saved.withdrawn and not (edit or _is_accepted_since(resolver, shown, row)):
             recorder.withdraw(row)
         elif row in saved.confirmed and edit and shown.shows(edit, row):
-            value = view.past.value(edit.value)
+            has_its_fields = view.past.schema_asked_in(edit.basis.digest) == shown.schema
+            value = (None if has_its_fields else shown.answer(row)) or view.past.value(edit.value)
             basis = view.questions.then(row, shown)
             recorder.edit(row, value, basis, before=edit.before, base=shown.version.digest)
         else:
@@ -96,6 +103,16 @@ def _completed_edit(resolver: Resolver, seen: PastVersion, row: str) -> Edit | N
     edit = resolver.standing.of(row).edit
     is_shown = edit and seen.shows(edit, row) and seen.entry(row, EntryKind.NEW_FIELDS)
     return edit if is_shown and not resolver.conflict(row) else None
+
+
+def _passes(view: StepView, seen: PastVersion, row: str) -> bool:
+    """The model fills no new field of an item that only a person has stated."""
+    if not (view.layout.has_items and view.rows.is_asked(row) and seen.schema == view.rows.schema):
+        return True
+    with suppress(Rejected):
+        view.rows.check(row, seen.answer(row) or STRUCK)
+        return True
+    return False
 
 
 def _why_not(view: StepView, resolver: Resolver, seen: PastVersion, row: str) -> str:

@@ -17,7 +17,7 @@ from lineage_dagster.engine.resolve.evidence.source import Document
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.errors import Stop, UsageError
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import under_todays_names
+from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.steps.evidence import Cells
 from lineage_dagster.spec.values.table import cell_text
 from lineage_dagster.spec.values.value import Value
@@ -50,8 +50,10 @@ def on_its_item(
     edit = standing.of(name).edit
     shown = base.answer_under(rows.schema, name) if base.has_answer(name) or rows.source.has_items else None
     if edit and not (base.shows(edit, name) and shown) and not (instruction.base and shown):
-        shown = view.past.value(edit.value)
+        then = view.past.schema_asked_in(edit.basis.digest)
+        shown = renamed_where_clear(view.past.value(edit.value), then, rows.schema)
     whole = rows.as_decided(name) if shown in (None, STRUCK) else shown.plain()
+    whole = {name: cell for name, cell in whole.items() if name in rows.schema["properties"]}
     return replace(instruction, edit=to_text(Value.json(whole | cells)))
 
 
@@ -74,7 +76,7 @@ def read_facts(view: StepView, table: SavedTable, base: PastVersion) -> Saved:
     for label, (inputs, typed) in table.new_lines().items():
         try:
             answer = table.answer_in(typed)
-            row = _added(rows, under_todays_names(answer, base.schema, rows.schema).plain(), inputs, base)
+            row = _added(rows, renamed_where_clear(answer, base.schema, rows.schema).plain(), inputs, base)
             saved.edits[row] = checked(row, answer)
             if signature := table.signature_in(typed):
                 saved.signatures[row] = signature

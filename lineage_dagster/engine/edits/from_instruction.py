@@ -51,7 +51,9 @@ def instructed(view: StepView, instruction: Instruction, past: Sequence[Decision
     if is_merged or not (moved := what_has_moved(view, instruction, launch, target, past)):
         _record(recorder, instruction, past, target)
         # Whoever gave it may not have seen what this run found in the working copy.
-        name_edits_that_end(recorder, past, lambda edit: edit.record.run == run or bool(instruction.rollback))
+        if not instruction.keep:  # which ends none, though it may rename an edit's fields
+            is_rollback = bool(instruction.rollback)
+            name_edits_that_end(recorder, past, lambda edit: edit.record.run == run or is_rollback)
         return recorder
     said = f"{what} was not carried out, because {moved}."
     if instruction.edit:

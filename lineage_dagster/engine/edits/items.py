@@ -16,6 +16,7 @@ from lineage_dagster.engine.resolve.items import CorrectedList
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.errors import UsageError
 from lineage_dagster.spec.contract import Rejected
+from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.steps.explode import Explosion
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.lookup import find_version
@@ -86,7 +87,8 @@ def on_its_list(
     ids = base.shown.items()[parent]
     edit = standing.of(parent).edit
     if edit and (not instruction.base or edit.record.run == view.session.run):  # this one takes its place
-        answer = view.past.value(edit.value)
+        then = view.past.schema_asked_in(edit.basis.digest)
+        answer = renamed_where_clear(view.past.value(edit.value), then, explosion.answer_schema)
         ids = list(CorrectedList(explosion, view.past, standing, parent, edit.digest).items(answer))
         if item not in ids:
             raise UsageError(f"{edit.person}'s edit has taken out row {item}. Run it, and look again.")

@@ -13,7 +13,7 @@ from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.errors import Stop
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import under_todays_names
+from lineage_dagster.spec.renamed_fields import is_part_of, renamed_where_clear
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Edit, act_of
 from lineage_dagster.store.lookup import find_version
@@ -142,8 +142,8 @@ def roll_back(recorder: Recorder, resolver: Resolver, name: str) -> None:
             continue
         accepted = resolver.acceptances.latest(row)
         answer = earlier.answer_under(view.rows.schema, row)
-        is_accepted_otherwise = accepted and resolver.acceptances.answer(row, accepted) != answer
-        if resolver.standing.of(row).edit or is_accepted_otherwise:
+        is_accepted_so = accepted and is_part_of(resolver.acceptances.answer(row, accepted), answer)
+        if resolver.standing.of(row).edit or (accepted and not is_accepted_so):
             recorder.drop(row, note)
         requests = (view.questions.then(row, earlier).digest, view.questions.now(row).digest)
         kept += [(row, request) for request in requests if request]
@@ -188,7 +188,7 @@ def _restore(
         recorder.edit(row, value, view.questions.then(row, earlier), before=before, writer=writer, note=note)
         applies = view.questions.applies(row, Standing(recorder.decisions[-1:]).of(row).edits)
     if not applies:
-        today = under_todays_names(value, earlier.schema, view.rows.schema)
+        today = renamed_where_clear(value, earlier.schema, view.rows.schema)
         recorder.edit(row, today, view.questions.now(row), before=before, writer=writer, note=note)
 
 

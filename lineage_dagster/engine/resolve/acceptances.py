@@ -10,7 +10,6 @@ from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, AcceptedAnswer, Basis, Edit
 from lineage_dagster.store.records import EntryKind
-from lineage_dagster.store.requests import stored_request
 from lineage_dagster.store.standing import Standing
 
 
@@ -173,9 +172,9 @@ class Acceptances:
         if not self._rows.schema or self.in_force(row):
             return False
         newest = self.of(row)[0]
-        asked = stored_request(self._past, newest.basis.digest, self._past.new_bases)
+        asked = self._past.schema_asked_in(newest.basis.digest)
         version = self._holding(row, newest.act)
-        return bool(asked and version and version.answer_under(asked.settings["schema"], row) != seen)
+        return bool(asked and version and version.answer_under(asked, row) != seen)
 
     def _holding(self, row: str, act: Accept) -> PastVersion | None:
         """A version with the accepted answer. The head serves where it can, so that no other need be read."""

@@ -6,6 +6,7 @@ from typing import Any
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import Acceptances
 from lineage_dagster.engine.results import RowReview
+from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.steps.explode import Explosion
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Edit
@@ -30,7 +31,7 @@ class CorrectedList:
     def __init__(self, explosion: Explosion, past: Past, standing: Standing, row: str, edit: str) -> None:
         self._explosion, self._past, self._standing, self._row = explosion, past, standing, row
         self._edits = standing.edits_behind(row, edit)
-        self._first = past.find_value(self._edits[0].before) if self._edits else None
+        self._first = self._renamed(self._edits[0].before, self._edits[0]) if self._edits else None
 
     def items(self, answer: Value | None) -> dict[str, Cells]:
         return items_by_id(self._explosion, self._row, answer, self._first)
@@ -40,10 +41,13 @@ class CorrectedList:
         """The items that people changed or added, by id, each under the last person who did."""
         before = self.items(self._first)
         reviews = dict[str, RowReview]()
-        for edit in self._edits:
-            if (value := self._past.find_value(edit.value)) is None:
+        schemas = [self._past.schema_asked_in(edit.basis.digest) for edit in self._edits]
+        for edit, schema, schema_before in zip(self._edits, schemas, [*schemas[:1], *schemas], strict=False):
+            if (value := self._renamed(edit.value, edit)) is None:
                 continue
             now = self.items(value)
+            if schema != schema_before:
+                before = _with_new_cells(before, self.items(self._renamed(edit.before, edit)), now)
             person = self._standing.people_in(edit.person)[-1]
             changed = [item for item, cells in now.items() if before.get(item) != cells]
             # A keep or a rollback also repeats a value, but is typed into no version.
@@ -80,3 +84,24 @@ class CorrectedList:
                 if review == RowReview() and seen.get(item) == now[item]:
                     reviews[item] = RowReview("accepted", acceptance.act.person, acceptance.act.digest)
         return reviews
+
+    def _renamed(self, digest: str, edit: Edit) -> Value | None:
+        """A value of that edit, under the names that its fields have here."""
+        value = self._past.find_value(digest)
+        then = self._past.schema_asked_in(edit.basis.digest)
+        return value and renamed_where_clear(value, then, self._explosion.answer_schema)
+
+
+def _with_new_cells(
+    items: dict[str, Cells], shown: dict[str, Cells], typed: dict[str, Cells]
+) -> dict[str, Cells]:
+    """A cell that an item has gained with the schema is no change of a person's, unless they saw another."""
+
+    def gained(item: str, name: str) -> Any:
+        seen = shown.get(item, {}).get(name)
+        return typed.get(item, {}).get(name) if seen is None else seen
+
+    return {
+        item: {name: gained(item, name) if cell is None else cell for name, cell in cells.items()}
+        for item, cells in items.items()
+    }

@@ -6,9 +6,8 @@ from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import Acceptances
 from lineage_dagster.engine.resolve.keeps import Keeps, KeptRow
 from lineage_dagster.engine.steps.rows import Rows
-from lineage_dagster.spec.renamed_fields import new_fields
+from lineage_dagster.spec.renamed_fields import is_part_of, new_fields
 from lineage_dagster.store.acts import Edit
-from lineage_dagster.store.requests import stored_request
 from lineage_dagster.store.standing import Standing
 
 
@@ -51,7 +50,7 @@ class NewFields:
             return None
         accepted = self._acceptances.answer(row, act)
         whole = kept.version.answer_under(self._rows.schema, kept.row)
-        return kept if accepted and whole and accepted.plain().items() < whole.plain().items() else None
+        return kept if accepted != whole and is_part_of(accepted, whole) else None
 
     def _not_in(self, edit: Edit | None, fields: list[str]) -> list[str]:
         """A null that was there when the row was written is only the field's default."""
@@ -86,5 +85,4 @@ class NewFields:
     def _schema_in(self, row: str, basis: str | None) -> list[Any]:
         if basis == self._rows.basis(row)[0].digest:
             return []
-        request = stored_request(self._past, basis, self._past.new_bases)
-        return [request.settings["schema"]] if request else []
+        return [self._past.schema_asked_in(basis)]

@@ -48,7 +48,6 @@ from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import AcceptedAnswer, Correction, Edit
 from lineage_dagster.store.records import EntryKind
-from lineage_dagster.store.requests import stored_request
 from lineage_dagster.store.standing import Standing
 
 
@@ -170,8 +169,7 @@ class Resolver:
         return False
 
     def _schema_of(self, correction: Correction, value: Value) -> Any:
-        request = stored_request(self._past, correction.basis.digest) if value.kind == "json" else None
-        return request.settings["schema"] if request else None
+        return self._past.schema_asked_in(correction.basis.digest) if value.kind == "json" else None
 
     def words_as_shown(self, correction: Correction) -> Value:
         """The same, with the cells that the head has added to it for new fields."""
@@ -317,7 +315,8 @@ class Resolver:
         conflict = self.conflict(row)
         if conflict and (row or isinstance(result, Corrected | Missing)):
             return InConflict(conflict, result)
-        if isinstance(result, Answered | Revised | Kept) and self.acceptances.of(row):
+        may_be_accepted = self.acceptances.of(row) and not self.new_fields.of(row)
+        if may_be_accepted and isinstance(result, Answered | Revised | Kept):
             answer = value_of(result)
             if answer and (acceptance := self.acceptances.of_answer(row, answer)):
                 result = Accepted(acceptance, result)

@@ -13,14 +13,14 @@ from lineage_dagster.spec.json_schema import json_types, resolved
 
 class Explosion:
     def __init__(self, schema: Mapping[str, Any] | None, field: str) -> None:
-        self._schema = schema or {}
+        self.answer_schema = schema or {}
         self.field = field
-        properties = self._schema.get("properties", {})
+        properties = self.answer_schema.get("properties", {})
         lists = {name: part for name, part in properties.items() if json_types(part) - {"null"} == {"array"}}
         if field not in lists:
             fix = f"Name one of: {', '.join(lists)}." if lists else "Give it a schema with a list in it."
             raise DefinitionError(f"explode= names {field!r}, which is no list in the schema. {fix}")
-        item = resolved(resolved(lists[field], self._schema).get("items"), self._schema)
+        item = resolved(resolved(lists[field], self.answer_schema).get("items"), self.answer_schema)
         self._item_schema = item if item.get("properties") else None
         self._shared = {name: part for name, part in properties.items() if name != field}
         own = item["properties"] if self._item_schema else {field: item or True}
@@ -36,8 +36,10 @@ class Explosion:
     def schema(self) -> dict[str, Any]:
         """The schema of one item with the fields that it shares."""
         own = self._item_schema.get("required", ()) if self._item_schema else [self.field]
-        required = [name for name in (*own, *self._schema.get("required", ())) if name in self.fields]
-        definitions = {name: self._schema[name] for name in ("$defs", "definitions") if name in self._schema}
+        required = [name for name in (*own, *self.answer_schema.get("required", ())) if name in self.fields]
+        definitions = {
+            name: self.answer_schema[name] for name in ("$defs", "definitions") if name in self.answer_schema
+        }
         return {"type": "object", "properties": self.fields, "required": required, **definitions}
 
     def items(self, answer: Any) -> list[Any]:
@@ -57,7 +59,7 @@ class Explosion:
         else:
             items[index] = own.get(self.field, items[index])
         shared = {name: cell for name, cell in cells.items() if name in self._shared}
-        return {**_updated(answer, shared, self._schema), self.field: items}
+        return {**_updated(answer, shared, self.answer_schema), self.field: items}
 
     def ids(self, parent: str, items: list[Any], before: list[Any] | None = None) -> list[str]:
         """An item that a person has corrected keeps the id that it had `before`."""

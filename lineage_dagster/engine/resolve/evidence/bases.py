@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.evidence.source import Passages
 from lineage_dagster.spec.hashing import digest, short
+from lineage_dagster.spec.model import Model
 from lineage_dagster.spec.request import Request, RequestSettings, message, text_of
 from lineage_dagster.spec.steps.base import CHECKS
 from lineage_dagster.spec.steps.map import ROW, MapStep
@@ -44,11 +45,11 @@ class Bases:
         checks = {name: part for name, part in step.extra_parts.items() if name.startswith(CHECKS)}
         return short(digest("contract", [step.part_digests.get("validators"), checks]))
 
-    def of(self, ground: Ground) -> Request:
+    def of(self, ground: Ground, earlier_schema: Any = None) -> Request:
         """It is never sent."""
         about = (_QUOTED if ground.is_quoted else _UNQUOTED) + ground.document
         return Request(
-            self._settings,
+            RequestSettings(self._model, dict(earlier_schema)) if earlier_schema else self._settings,
             [
                 message("system", self._prompt),
                 message("user", about),
@@ -85,9 +86,12 @@ class Bases:
 
     @cached_property
     def _settings(self) -> RequestSettings:
+        return RequestSettings(self._model, dict(self._step.layout.schema or {}))
+
+    @property
+    def _model(self) -> Model:
         """An answer that ended by itself stands under any `max_tokens`."""
-        schema = self._step.layout.schema
-        return RequestSettings(replace(self._step.model, max_tokens=None), dict(schema or {}))
+        return replace(self._step.model, max_tokens=None)
 
     @cached_property
     def _prompt(self) -> str:

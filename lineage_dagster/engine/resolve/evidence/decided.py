@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow, RowAcceptance
 from lineage_dagster.engine.resolve.evidence.bases import Ground
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact
 from lineage_dagster.engine.resolve.evidence.returns import cells_decided_on, decisions_in
 from lineage_dagster.engine.resolve.evidence.source import Document, Source, likeliest
+from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.steps.evidence import Cells
 from lineage_dagster.store.acts import Accept, Correction, Edit
 from lineage_dagster.store.standing import RowStanding, Standing
@@ -55,15 +55,18 @@ def _found(
     head = past.head
     is_added = first and not first.before
     is_known = head and row in head.entries and ground.document == origins.of(document)
-    return DecidedFact(_cells(past, row, act), ground, document, not (is_added or is_known), not own)
+    return DecidedFact(_cells(earlier, row, act), ground, document, not (is_added or is_known), not own)
 
 
-def _cells(past: Past, row: str, act: Correction | Accept) -> Cells:
+def _cells(earlier: EarlierFacts, row: str, act: Correction | Accept) -> Cells:
+    past, schema = earlier.past, earlier.source.evidence.schema
     if isinstance(act, Accept):
         version = past.behind(act, row)
-        values = [version.answer(row) if version else None]
+        values = [version.answer_under(schema, row) if version else None]
     else:
-        values = [past.find_value(act.value), past.find_value(act.before)]
+        then = past.schema_asked_in(act.basis.digest)
+        stored = filter(None, map(past.find_value, (act.value, act.before)))
+        values = [renamed_where_clear(value, then, schema) for value in stored]
     return next((plain for value in values if value and isinstance(plain := value.plain(), dict)), {})
 
 

@@ -6,7 +6,13 @@ from functools import cached_property
 from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
 from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows, input_rows_of
-from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
+from lineage_dagster.engine.resolve.evidence.ledger import (
+    DecidedFact,
+    Facts,
+    Ledger,
+    ledger_of,
+    renamed_ledger,
+)
 from lineage_dagster.engine.resolve.evidence.origins import Origins
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
 from lineage_dagster.engine.resolve.evidence.returns import DecidedRows
@@ -37,7 +43,7 @@ class EarlierFacts:
             entry = version.entry("", EntryKind.PASSAGE)
             if entry and entry.basis == self.bases.asked.digest and (ledger := self.ledger_in(version)):
                 return version, ledger
-        return past.head, self.ledger_of_head
+        return past.head, renamed_ledger(self.ledger_of_head, past.head, self.source.evidence.schema)
 
     @cached_property
     def ledger_of_head(self) -> Ledger:
@@ -82,7 +88,7 @@ class EarlierFacts:
                 is_successor = self.origins.is_successor(document, ground)
                 if self.source.has_items and self.origins.differ(document, ground) and not is_successor:
                     return None
-                answer = version.answer(row)
+                answer = version.answer_under(self.source.evidence.schema, row)
                 cells = answer.plain() if answer else {}
                 return DecidedFact(cells, ground, document, is_of_another_row=is_successor)
         return None

@@ -9,7 +9,13 @@ from lineage_dagster.engine.resolve.evidence.asking import Replies
 from lineage_dagster.engine.resolve.evidence.checks import Checks
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.ids import new_id
-from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger, ledger_of
+from lineage_dagster.engine.resolve.evidence.ledger import (
+    DecidedFact,
+    Facts,
+    Ledger,
+    ledger_of,
+    renamed_ledger,
+)
 from lineage_dagster.engine.resolve.evidence.settling import Settling
 from lineage_dagster.store.acts import AnyAct, Keep, Reroll
 from lineage_dagster.store.standing import Standing, count_incorporated
@@ -95,7 +101,9 @@ class ModelFacts:
         kept: Ledger = {}
         for keep in self._new_acts:
             if isinstance(keep, Keep):
-                ledger = ledger_of(self._past.content, self._past.find(keep.version))
+                version = self._past.find(keep.version)
+                schema = self._earlier.source.evidence.schema
+                ledger = renamed_ledger(ledger_of(self._past.content, version), version, schema)
                 asked = self._earlier.bases.asked.digest
                 covered = {origin for origin, basis in self._past.covered_by(keep) if basis == asked}
                 kept |= {facts.origin: facts for facts in ledger.values() if facts.origin in covered}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from lineage_dagster.engine.calls.recovery import Writer
@@ -11,6 +11,7 @@ from lineage_dagster.engine.resolve.evidence.bases import Ground
 from lineage_dagster.engine.resolve.evidence.source import Document, Passages, Place
 from lineage_dagster.engine.results import Trail
 from lineage_dagster.spec.hashing import digest, ordered_json, short
+from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.spend import Spend
 from lineage_dagster.spec.steps.evidence import Cells
 from lineage_dagster.spec.values.table import from_lines, header_line, lines_of
@@ -135,3 +136,15 @@ def ledger_of(content: Content, version: PastVersion | None) -> Ledger:
         return {}
     lines = (line for block in value.row_blocks() for line in lines_of(block))
     return {facts.document: facts for facts in map(Facts.from_line, lines)}
+
+
+def renamed_ledger(ledger: Ledger, version: PastVersion | None, schema: Any) -> Ledger:
+    """That version's, with the fields of its facts named as this schema has them."""
+    if not (ledger and version) or version.schema == schema:
+        return ledger
+
+    def renamed(fact: Fact) -> Fact:
+        cells = renamed_where_clear(Value.json(fact.cells), version.schema, schema)
+        return fact._replace(cells=cells.plain())
+
+    return {name: replace(own, facts=list(map(renamed, own.facts))) for name, own in ledger.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
@@ -20,6 +20,7 @@ from lineage_dagster.engine.steps.map.rows import MapRows
 from lineage_dagster.engine.steps.rows import Estimate, RowAnswers, Rows
 from lineage_dagster.errors import DataError, UsageError
 from lineage_dagster.spec.contract import Rejected
+from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.request import Request
 from lineage_dagster.spec.steps.evidence import Cells
 from lineage_dagster.spec.values.table import Table
@@ -182,6 +183,8 @@ class EvidenceRows(Rows):
         ground = self.bases.ground_in(basis.digest) or (today if basis.digest is None else None)
         if ground is None:
             return basis
+        typed_under = self._earlier_schema_of(value, base)
+        value = renamed_where_clear(value, typed_under, self.schema)
         quotation = self.evidence.quotation_in(value.plain())
         if quotation is None:
             is_same = not ground.is_quoted
@@ -196,7 +199,8 @@ class EvidenceRows(Rows):
             passages = found.passages if found else ()
         if is_same and basis.digest:
             return basis
-        request = self.bases.of(ground._replace(passages=passages, is_quoted=quotation is not None))
+        ground = ground._replace(passages=passages, is_quoted=quotation is not None)
+        request = self.bases.of(ground, typed_under)
         self.past.new_bases.update(request.values)
         return Basis(request.digest, reads=basis.reads)
 
@@ -406,6 +410,13 @@ class EvidenceRows(Rows):
                 earlier.origins.of(documents[row]), documents[row].passages[row], False
             )
         return None
+
+    def _earlier_schema_of(self, typed: Value, base: str) -> Any:
+        """That of the version `base`, if what was typed into it lacks today's fields."""
+        if typed.plain().keys() == self.schema["properties"].keys():
+            return None
+        version = self.past.find(base)
+        return version.schema if version else None
 
     def _showing(self, row: str, basis: str | None, base: str) -> PastVersion | None:
         """The version `base`, if the fact rests on this basis there."""
