@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -77,3 +78,8 @@ def normalised(setting: Any, *, keep_order: bool = False) -> Any:
 
 def short(full_digest: str) -> str:
     return full_digest[:12]
+
+
+def digests_in(data: bytes) -> list[str]:
+    """The strings in this JSON that look like digests."""
+    return [found.decode() for found in re.findall(rb'"([0-9a-f]{64})"', data)]

@@ -1,7 +1,6 @@
 """Remove the content that nothing needs any more. Every version and decision keeps its record."""
 
 import itertools
-import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreError
 from lineage_dagster.spec.address import Address
+from lineage_dagster.spec.hashing import digests_in
 from lineage_dagster.spec.spend import NOTHING, Spend
 from lineage_dagster.store import Store, pieces, schema
 from lineage_dagster.store.claims import Batch
@@ -23,7 +23,6 @@ from lineage_dagster.store.records import Answer, Decision, Record, Version
 from lineage_dagster.store.spend import Payment, receipts_for
 from lineage_dagster.store.stand_ins import StandIns, covered_rows
 
-_DIGEST = re.compile(rb'"([0-9a-f]{64})"')
 _SILENCE_SECONDS = 20  # a run that has missed its heartbeat may only be busy
 _REUSED = (Answer, ToolUse, GraphVersion, PassedOver, Batch)
 
@@ -217,7 +216,7 @@ class _Sweep:
         )
         for batch in batches(list(digests)):
             for row in self._connection.execute(query.where(values.digest.in_(batch))).all():
-                yield from map(bytes.decode, _DIGEST.findall(unpacked(self._connection, *row)))
+                yield from digests_in(unpacked(self._connection, *row))
 
     def _sizes(self, table: sa.Table) -> Iterable[tuple[str, int]]:
         """The size of each row that has data. Erased rows stay, to keep an import from refilling them."""
@@ -226,7 +225,7 @@ class _Sweep:
 
 
 def _links_of(record: Record) -> Iterable[str]:
-    named = set(map(bytes.decode, _DIGEST.findall(record.body.encode())))
+    named = set(digests_in(record.body.encode()))
     # These only say where it stood in history.
     history = {getattr(record, name, None) for name in ("previous", "base", "version")}
     return named - history | set(filter(None, record.record_links()))

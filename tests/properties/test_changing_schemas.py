@@ -1,6 +1,6 @@
 """While fields come, go and are renamed, no typed cell is lost, and no unseen cell is shipped.
 
-No two cells are alike, so a value tells who wrote it and who has seen it.
+No two cells are alike, so a value tells who wrote it and who has seen it. Each ticket has one row or item.
 `MODEL_SEEDS` and `MODEL_ACTIONS` set how many seeds are tried, and how many actions with each.
 """
 
@@ -8,7 +8,6 @@ import itertools
 import json
 import os
 import random
-import shutil
 
 import pytest
 
@@ -20,40 +19,52 @@ from pydantic import BaseModel
 
 class Label(BaseModel):
     {fields}
+    quote: str
+
+class Labels(BaseModel):
+    labels: list[Label]
 
 defs = ld.definitions([
     ld.table_asset("tickets", "tickets.csv"),
     ld.llm_map_asset(
-        "labels", over="tickets", id_column="id", prompt="{prompt} {{{{ row.body }}}}", schema=Label,
-        model=ld.Model("{model}"), review=True,
+        "labels", over="tickets", id_column="id", prompt="{prompt} {{{{ row.body }}}}",
+        model=ld.Model("{model}"), review=True, {shape},
     ),
     ld.reviewed_asset("shipped", of="labels"),
 ])
 """
+SHAPES = [
+    "schema=Label",
+    "schema=Labels, explode='labels', evidence='quote'",
+    "schema=Labels, explode='labels'",
+    "schema=Label, evidence='quote'",
+]
 TYPES = {"topic": "str", "subject": "str", "size": "int", "tone": "str | None = None"}
-ROWS = ["r0", "r1", "r2"]
-ACTIONS = int(os.environ.get("MODEL_ACTIONS", 12))
+BODIES = ["printer", "invoice", "password"]
+ACTIONS = int(os.environ.get("MODEL_ACTIONS", 8))
 
 
 class Team(Product):
     key = "labels"
 
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
+    def __init__(self, work, server, monkeypatch, seed):
+        super().__init__(work, server, monkeypatch, random.Random(seed))
+        self.shape = SHAPES[seed % len(SHAPES)]
+        self.has_lists = "explode" in self.shape and "evidence" not in self.shape
         self.fields, self.prompt, self.model = ["topic"], "sort", "small"
         self.typed = {}
-        """By row, what a person last typed in its first field, until a decision withdraws that."""
+        """By ticket, what a person last typed in its first field, until a decision withdraws that."""
         self.typed_by_version = {}
-        self.seen = {row: [] for row in ROWS}
-        """By row, the cells that it had at each decision."""
+        self.seen = {body: [] for body in BODIES}
+        """By ticket, the cells that it had at each decision."""
         self.calls, self._serials = 0, itertools.count(100)
-        self.work.write("tickets.csv", as_csv([{"id": row, "body": f"text {row}"} for row in ROWS]))
+        work.write("tickets.csv", as_csv([{"id": body, "body": body} for body in BODIES]))
         self.define()
 
     def define(self):
         fields = "\n    ".join(f"{name}: {TYPES[name]}" for name in self.fields)
-        self.work.define(DEFINITIONS.format(fields=fields, prompt=self.prompt, model=self.model))
-        print("   defined:", self.fields, self.prompt, self.model)
+        self.work.define(DEFINITIONS.format(**vars(self) | {"fields": fields}))
+        print("   defined:", self.fields, self.prompt, self.model, self.shape)
 
     def new_cell(self, field):
         serial = next(self._serials)
@@ -61,32 +72,36 @@ class Team(Product):
 
     def _respond(self, received):
         self.calls += 1
-        schema = received.body["response_format"]["json_schema"]["schema"]
-        return {field: self.new_cell(field) for field in schema["properties"]}
+        label = {field: self.new_cell(field) for field in self.fields} | {"quote": received.prompt.split()[1]}
+        return {"labels": [label]} if "explode" in self.shape else label
 
     def table(self, key="labels"):
-        return {record["id"]: record for record in self.records(key)}
+        records = self.records(key)
+        if self.has_lists and key == "shipped":
+            records = [record | item for record in records for item in record["labels"]]
+        assert len({record["body"] for record in records}) == len(records), records
+        return {record["body"]: record for record in records}
 
     def pick(self, *statuses):
         records = [record for record in self.records("labels") if record["status"] in statuses]
         return self.rng.choice(records) if records else None
 
     def look_at(self, record):
-        self.sit_down()
-        self.seen[record["id"]].append(cells_of(record))
+        self.seen[record["body"]].append(cells_of(record))
+        return self.sit_down()
 
     def type_in(self, record):
-        field = first_field(record)
-        record[field] = self.typed[record["id"]] = self.new_cell(field)
+        """They fill the cells that are empty, too."""
+        record |= {field: self.new_cell(field) for field in self.fields if not record[field]}
+        record[self.fields[0]] = self.typed[record["body"]] = self.new_cell(self.fields[0])
         self.look_at(record)
+
+    def save(self, records):
+        self.work.write("artifacts/labels.csv", as_csv(records))
 
 
 def cells_of(record):
     return {str(record[field]) for field in TYPES if record.get(field) not in (None, "")}
-
-
-def first_field(record):
-    return "topic" if "topic" in record else "subject"
 
 
 def change_definitions(team):
@@ -112,14 +127,14 @@ def change_and_keep(team):
 def edit(team):
     record = team.rng.choice(team.records("labels"))
     team.type_in(record)
-    file = team.work.write("typed.json", json.dumps({field: record[field] for field in team.fields}))
+    file = team.work.write("typed.json", json.dumps({name: record[name] for name in [*team.fields, "quote"]}))
     team.lineage("edit", "labels", "--row", record["id"], "--file", file)
 
 
 def edit_in_file(team):
     records = rows_in(team.work.artifact("labels.csv"))
     team.type_in(team.rng.choice(records))
-    team.work.write("artifacts/labels.csv", as_csv(records))
+    team.save(records)
     if team.rng.random() < 0.6:
         change_definitions(team)
 
@@ -128,19 +143,24 @@ def accept(team):
     if record := team.pick("unreviewed"):
         team.look_at(record)
         team.lineage("accept", "labels", "--row", record["id"])
-        assert team.table()[record["id"]]["status"] in ("accepted", "corrected")
+        assert team.table()[record["body"]]["status"] in ("accepted", "corrected")
 
 
 def resolve(team):
     if not (record := team.pick("conflict")):
         return
-    if team.rng.random() < 0.3:
-        del team.typed[record["id"]]
+    if team.rng.random() < 0.3 or not record.get("size", "is not needed"):
+        del team.typed[record["body"]]
         team.lineage("resolve", "labels", "--row", record["id"], "--drop")
-    else:
+    elif team.rng.random() < 0.5:
         team.look_at(record)
         team.lineage("resolve", "labels", "--row", record["id"], "--keep")
-    assert team.table()[record["id"]]["status"] != "conflict"
+    else:
+        mark = {"status": "corrected", "reviewer": team.look_at(record)}
+        records = rows_in(team.work.artifact("labels.csv"))
+        team.save([line | mark if line["id"] == record["id"] else line for line in records])
+        team.lineage("run")
+    assert team.table()[record["body"]]["status"] != "conflict"
 
 
 def roll_back(team):
@@ -154,13 +174,7 @@ def roll_back(team):
 
 
 def export_and_import(team):
-    bundle = team.work.root.with_name("bundle")
-    team.lineage("export", bundle)
-    team.close_page()
-    shutil.rmtree(team.work.root / ".lineage")
-    team.forget_runs()
-    team.lineage("import", bundle)
-    shutil.rmtree(bundle)
+    team.move_to_a_new_store()
     team.typed_by_version.clear()
     run_for_nothing(team)
 
@@ -195,25 +209,27 @@ def run_and_check(team):
     expected_calls = team.calls + team.project.plan().plan[team.address].certain.calls
     team.lineage("run")
     assert team.calls == expected_calls
-    run_for_nothing(team)
     table, shipped = team.table(), team.table("shipped")
     print("   table:", *table.values(), sep="\n     ")
-    assert {row: table[row][first_field(table[row])] for row in team.typed} == team.typed
+    run_for_nothing(team)
+    assert {body: table[body][team.fields[0]] for body in team.typed} == team.typed
     team.typed_by_version[team.head().number] = dict(team.typed)
-    conflicts = {row for row, record in table.items() if record["status"] == "conflict"}
-    assert set(team.project.plan().plan[team.address].flagged) == conflicts
-    reviewed = {row: record for row, record in table.items() if record["status"] in ("accepted", "corrected")}
-    assert {row: cells_of(record) for row, record in shipped.items()} == {
-        row: cells_of(record) for row, record in reviewed.items()
+    flagged = team.project.plan().plan[team.address].flagged
+    conflicts = [record["id"] for record in table.values() if record["status"] == "conflict"]
+    assert set(flagged) == {row.partition("/")[0] for row in conflicts}
+    reviewed = {body: line for body, line in table.items() if line["status"] in ("accepted", "corrected")}
+    assert {body: cells_of(record) for body, record in shipped.items()} == {
+        body: cells_of(record) for body, record in reviewed.items()
     }
-    for row, record in reviewed.items():
-        assert any(cells_of(record) <= seen for seen in team.seen[row]), f"nobody has seen {record}"
-        assert len(cells_of(record)) == len(team.fields), f"{record} lacks a cell"
+    for body, record in reviewed.items():
+        assert any(cells_of(record) <= seen for seen in team.seen[body]), f"nobody has seen {record}"
+        # A list in conflict shows a new field empty, and a person may let it stand so.
+        assert team.has_lists or len(cells_of(record)) == len(team.fields), f"{record} lacks a cell"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 1))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 2))))
 def test_no_typed_cell_is_lost_and_no_unseen_cell_is_shipped(work, server, monkeypatch, seed):
-    team = Team(work, server, monkeypatch, random.Random(seed))
+    team = Team(work, server, monkeypatch, seed)
     drawn = team.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=ACTIONS)
     try:
         team.lineage("run")

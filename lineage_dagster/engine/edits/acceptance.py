@@ -78,8 +78,7 @@ def record_marks(
         if row in saved.withdrawn and not (edit or _is_accepted_since(resolver, shown, row)):
             recorder.withdraw(row)
         elif row in saved.confirmed and edit and shown.shows(edit, row):
-            has_its_fields = view.past.schema_asked_in(edit.basis.digest) == shown.schema
-            value = (None if has_its_fields else shown.answer(row)) or view.past.value(edit.value)
+            value = shown.answer(row) or view.past.value(edit.value)
             basis = view.questions.then(row, shown)
             recorder.edit(row, value, basis, before=edit.before, base=shown.version.digest)
         else:

@@ -16,6 +16,7 @@ from lineage_dagster.engine.edits.typed import read_typed, record_typed
 from lineage_dagster.engine.instruction import Instruction, Launch
 from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.conflicts import in_a_list
+from lineage_dagster.engine.resolve.evidence.rows import STRUCK
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.engine.settings import current_author
@@ -242,9 +243,11 @@ def _let_stand(recorder: Recorder, resolver: Resolver, correction: Correction) -
     view = recorder.view
     row = correction.row
     note = f"kept by {recorder.author}"
-    words = resolver.words_of(correction)
+    words = resolver.words_as_shown(correction)
     head = view.past.head
-    if view.step.has_rows and view.layout.evidence:
+    # One that still lacks a new field is checked once the model has filled that.
+    lacks_a_field = words != STRUCK and any(name not in words.plain() for name in resolver.new_fields.of(row))
+    if view.step.has_rows and view.layout.evidence and not lacks_a_field:
         try:
             words = view.rows.check(row, words)
         except Rejected as problem:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from lineage_dagster.errors import StoreError
-from lineage_dagster.spec.hashing import digest_bytes, short
+from lineage_dagster.spec.hashing import digest_bytes, digests_in, short
 from lineage_dagster.store import Store, schema
 from lineage_dagster.store.acts import is_binding
 from lineage_dagster.store.bundle.bases import SpareBases
@@ -14,7 +14,7 @@ from lineage_dagster.store.bundle.traces import CleanedContent
 from lineage_dagster.store.content import parsed
 from lineage_dagster.store.keyed_records import DynamicPartitions, Reading, Recheck, ToolUse
 from lineage_dagster.store.reachability import Checked, Reach
-from lineage_dagster.store.records import Decision, Version
+from lineage_dagster.store.records import Decision, EntryKind, Record, Version, trail_entries
 from lineage_dagster.store.standing import standing_edits
 
 _OWNED_BY_A_NAMESPACE = (
@@ -70,6 +70,7 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
             )
             reach.follow(filter(None, [head, recheck.digest if recheck else None, *made]), str(address))
 
+    _follow_lists_of_facts(reach, store)
     reach.follow(_logged_writes(store, assets), "a write")
     if partitions := store.keyed_records.find(DynamicPartitions, DynamicPartitions.KEY):
         partitioned = {asset for entry in partitions.by_name.values() for asset in entry["assets"]}
@@ -120,6 +121,18 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
     bundle.left_out = sorted({*filter(None, linked), *reach.absent} - held)
     bundle.content = Checked(records, reach.values, blanked)
     return bundle
+
+
+def _follow_lists_of_facts(reach: Reach, store: Store) -> None:
+    """They name the answers beneath corrections, which no trail does until a correction is dropped."""
+    versions = [record for record in reach.records.values() if isinstance(record, Version)]
+    for version in (version for version in versions if "evidence" in version.parts):
+        entries = trail_entries(reach.values.get(version.trail or ""))
+        lists = (reach.values.get(entry.basis) for entry in entries if entry.kind == EntryKind.FACTS)
+        named = {name for facts in filter(None, lists) for name in digests_in(facts.data)}
+        new = named - reach.wanted_by.keys()
+        reach.follow(store.content.records(Record, new), str(version.address))
+        reach.follow_requests(store.content.values(new), str(version.address))
 
 
 def _logged_writes(store: Store, assets: Collection[str] | None) -> list[str]:

@@ -1,7 +1,6 @@
 """All that can happen to the project. An action returns False if it found nothing to act on."""
 
 import json
-import shutil
 
 from tests.properties.model.pipeline import Ticket
 from tests.properties.model.views import assert_corrections_swapped, items_of
@@ -364,14 +363,8 @@ def forget_earlier_versions(world):
 
 @action(1.5)
 def export_and_import(world):
-    """Into a new store, as a colleague's clone does."""
-    bundle, is_whole = world.work.root.with_name("bundle"), world.rng.random() < 0.3
-    world.lineage("export", bundle, *["--all"] if is_whole else [])
-    world.close_page()
-    shutil.rmtree(world.work.root / ".lineage")
-    world.forget_runs()
-    world.lineage("import", bundle)
-    shutil.rmtree(bundle)
+    is_whole = world.rng.random() < 0.3
+    world.move_to_a_new_store(*["--all"] if is_whole else [])
     if not is_whole:
         forget_earlier_versions(world)
         world.oracle.may_lose_unused_keeps()

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import shutil
 import signal
 import ssl
 import warnings
@@ -51,6 +52,16 @@ class Product:
         result = self.work.lineage(*arguments, status=status)
         print("   $ lineage", *arguments, "\n     " + result.output.strip().replace("\n", "\n     "))
         return result
+
+    def move_to_a_new_store(self, *export_options):
+        """By a bundle, as a colleague's clone does."""
+        bundle = self.work.root.with_name("bundle")
+        self.lineage("export", bundle, *export_options)
+        self.close_page()
+        shutil.rmtree(self.work.root / ".lineage")
+        self.forget_runs()
+        self.lineage("import", bundle)
+        shutil.rmtree(bundle)
 
     def killed_run(self, writes):
         """A `kill -9` just before that many commits and replaced files. False if the run ended first."""

@@ -1,7 +1,6 @@
 """All that can happen to the documents and their facts. An action returns False if it found nothing to do."""
 
 import json
-import shutil
 
 from tests.properties.model.evidence import views
 from tests.properties.model.evidence.oracle import Decision
@@ -247,13 +246,7 @@ def kill(world):
 
 @action(1)
 def export_and_import(world):
-    bundle = world.work.root.with_name("bundle")
-    world.lineage("export", bundle)
-    world.close_page()
-    shutil.rmtree(world.work.root / ".lineage")
-    world.forget_runs()
-    world.lineage("import", bundle)
-    shutil.rmtree(bundle)
+    world.move_to_a_new_store()
 
 
 @action(1)
