@@ -239,7 +239,8 @@ def test_a_keep_does_not_guess_which_of_two_new_fields_is_the_old_one(table, ser
     table.lineage("keep", "--select", "labels")
     table.update()
     assert first(table, "title", "status") == ["a", "conflict"]
-    assert "-the field `echo`" in table.lineage("plan").output
+    said = table.lineage("plan").output
+    assert "-the field `echo`" in said and '"echo": "mine"' in said
 
 
 def test_the_plan_and_the_run_name_the_same_rows_as_gaining_a_field(table, server):
@@ -272,3 +273,16 @@ def test_a_typed_cell_comes_back_with_its_field_after_any_number_of_keeps(comple
     completed.lineage("keep", "--select", "labels")
     completed.update()
     assert first(completed, "echo", "length") == ["mine", 8]
+
+
+def test_a_keep_carries_a_saved_json_file_across_a_renaming(work, server):
+    server.respond = lambda _: {"fact": "theirs"}
+    work.define(
+        "from pydantic import BaseModel\n\nclass Note(BaseModel):\n    fact: str\n\n"
+        'defs = ld.definitions([ld.llm_asset("note", prompt="Say", schema=Note, model=model)])'
+    )
+    work.update()
+    work.write("artifacts/note.json", '{"fact": "mine"}')
+    redefine(work, "fact: str", "claim: str")
+    work.lineage("keep", "--select", "note")
+    assert json.loads(work.artifact("note.json")) == {"claim": "mine"}

@@ -1,6 +1,7 @@
 """People's decisions on items and facts whose schema changes before or after them."""
 
 import itertools
+import json
 import shutil
 
 import pytest
@@ -105,6 +106,40 @@ def test_a_field_that_a_list_gains_makes_no_other_item_a_person_s(work, server):
     assert column(work, "status") == ["corrected", "unreviewed"]
 
 
+def test_one_item_of_such_a_list_can_be_edited_without_naming_that_field(work, server):
+    start(work, server, LIST)
+    decide(work, 0, fact="mine")
+    redefine(work, "items: list[Item]", "items: list[Item]\n    tone: str")
+    work.update()
+    work.edit("facts", '{"fact": "too"}', "--row", lines(work)[1]["id"])
+    assert column(work, "fact") == ["mine", "too"]
+
+
+@pytest.fixture(params=["note: str = 'default'\n    days: int | None = None", ""])
+def rearranged(request, work, server):
+    """The first item is taken out and another added. Then the items gain a field, or lose one."""
+    start(work, server, LIST)
+    left = {name: lines(work)[1][name] for name in ("fact", "note", "quote")}
+    work.edit("facts", json.dumps({"items": [left, {"fact": "mine", "quote": "gate"}]}), "--row", "1")
+    redefine(work, 'note: str = "default"', request.param)
+    work.update()
+    return work
+
+
+@pytest.mark.parametrize(
+    "settle",
+    [
+        lambda work: work.edit("facts", '{"fact": "mine", "quote": "door"}', "--row", lines(work)[1]["id"]),
+        lambda work: decide(work, 1, quote="door"),
+        lambda work: work.lineage("resolve", "facts", "--keep"),
+    ],
+)
+def test_the_items_of_a_rearranged_list_are_not_confused_as_their_fields_change(rearranged, settle):
+    settle(rearranged)
+    assert column(rearranged, "fact") == ["wording 2", "mine"]
+    assert [status == "corrected" for status in column(rearranged, "status")] == [False, True]
+
+
 def add_an_item(work):
     added = dict.fromkeys(lines(work)[0], "") | {"fact": "mine", "note": "my note", "quote": "gate"}
     work.write("artifacts/facts.csv", as_csv([*lines(work), added]))
@@ -158,10 +193,10 @@ def test_a_rollback_keeps_the_cells_of_an_accepted_fact_that_has_gained_one(acce
     assert lines(work) == before
 
 
-def test_such_a_fact_is_not_shipped_by_the_run_that_fills_the_cell(accepted_before_a_new_field):
+def test_such_a_fact_is_not_shipped_while_its_cell_is_still_to_be_filled(accepted_before_a_new_field):
     work = accepted_before_a_new_field
     keep(work)
-    work.lineage("run")
+    work.lineage("run", "--select", "shipped")
     assert shipped(work) == []
 
 

@@ -1,6 +1,8 @@
-"""A row that was saved in a table whose schema has changed since."""
+"""What was saved in a result whose schema has changed since."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from lineage_dagster.engine.artifacts.writing import to_text
@@ -15,3 +17,12 @@ def checked_as_typed(typed: Value, then: Any, now: Any, check: Callable[[Value],
     published before the change.
     """
     return check(typed) if then == now else Contract(then).parse(to_text(typed))
+
+
+def with_earlier_fields(text: str, then: Any, now: Any) -> Value | None:
+    """A whole result, if it still has a field that has left the schema since. Raises `Rejected`."""
+    gone = (then or {}).get("properties", {}).keys() - (now or {}).get("properties", {}).keys()
+    typed = None
+    with suppress(ValueError, RecursionError):
+        typed = json.loads(text) if gone and now else None
+    return Contract(then).parse(text) if isinstance(typed, dict) and gone & typed.keys() else None

@@ -8,6 +8,7 @@ from lineage_dagster.engine.artifacts.working_copies import WorkingCopy, writers
 from lineage_dagster.engine.artifacts.writing import to_text
 from lineage_dagster.engine.changes import ForeignCopy
 from lineage_dagster.engine.edits.acceptance import record_marks
+from lineage_dagster.engine.edits.earlier_schema import with_earlier_fields
 from lineage_dagster.engine.edits.reading import changes_in, likeliest_base, warn_of_an_older_base
 from lineage_dagster.engine.edits.rebase import record_edit
 from lineage_dagster.engine.edits.recorder import Recorder
@@ -72,7 +73,10 @@ def saved_edits(view: StepView, copy: WorkingCopy, past: Sequence[Decision]) -> 
         raise _made_on_a_pruned_version(copy, stated)
     base, distance = likeliest_base(view, copy.text, stated)
     try:
-        saved = changes_in(view, copy.text, base, view.past.find_value(provenance["content"]))
+        if base and not has_rows and (whole := with_earlier_fields(copy.text, base.schema, view.rows.schema)):
+            saved = Saved({"": whole})
+        else:
+            saved = changes_in(view, copy.text, base, view.past.find_value(provenance["content"]))
     except Rejected as problem:
         raise Stop(
             f"{copy.label} was edited, but cannot be published: {problem}. "

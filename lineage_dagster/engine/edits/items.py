@@ -84,9 +84,11 @@ def on_its_list(
     base.shown.row(item)
     [parent] = base.shown.asked([item])
     answer = base.answer(parent)
+    answer = answer and renamed_where_clear(answer, base.schema, explosion.answer_schema)
     ids = base.shown.items()[parent]
     edit = standing.of(parent).edit
-    if edit and (not instruction.base or edit.record.run == view.session.run):  # this one takes its place
+    is_replaced = edit and (not instruction.base or edit.record.run == view.session.run)
+    if edit and is_replaced and not base.shows(edit, parent):
         then = view.past.schema_asked_in(edit.basis.digest)
         answer = renamed_where_clear(view.past.value(edit.value), then, explosion.answer_schema)
         ids = list(CorrectedList(explosion, view.past, standing, parent, edit.digest).items(answer))

@@ -15,16 +15,6 @@ from lineage_dagster.store.standing import Standing
 Cells = dict[str, Any]
 
 
-def items_by_id(
-    explosion: Explosion, row: str, answer: Value | None, first: Value | None
-) -> dict[str, Cells]:
-    """An item that a person has corrected keeps the id that it had in `first`, the model's answer."""
-    plain = answer.plain() if answer and answer.kind == "json" else None
-    items = explosion.items(plain)
-    ids = explosion.ids(row, items, explosion.items(first.plain()) if first else None)
-    return {name: explosion.cells(plain or {}, item) for name, item in zip(ids, items, strict=True)}
-
-
 class CorrectedList:
     """A list after an edit, with all the edits that this built on."""
 
@@ -34,14 +24,40 @@ class CorrectedList:
         self._first = self._renamed(self._edits[0].before, self._edits[0]) if self._edits else None
 
     def items(self, answer: Value | None) -> dict[str, Cells]:
-        return items_by_id(self._explosion, self._row, answer, self._first)
+        """By id. An item that a person has corrected keeps the id that it had in the model's answer."""
+        explosion = self._explosion
+        plain = answer.plain() if answer and answer.kind == "json" else None
+        items = explosion.items(plain)
+        first = explosion.items(self._first.plain()) if self._first else []
+        ids = explosion.ids(self._row, list(map(self._known_by, items)), list(map(self._known_by, first)))
+        return {name: explosion.cells(plain or {}, item) for name, item in zip(ids, items, strict=True)}
+
+    def _known_by(self, item: Any) -> Any:
+        """The cells that give an item its id. Those of a field that has come or gone are not among them."""
+        if (fields := self._lasting_fields) is None or not isinstance(item, dict):
+            return item
+        return {name: cell for name, cell in item.items() if name in fields}
+
+    @cached_property
+    def _lasting_fields(self) -> set[str] | None:
+        """None while the schema is that of all the edits."""
+        if all(schema in (None, self._explosion.answer_schema) for schema in self._schemas):
+            return None
+        answers = filter(None, (self._first, self._renamed(self._edits[0].value, self._edits[0])))
+        items = (item for answer in answers for item in self._explosion.items(answer.plain()))
+        had = {name for item in items if isinstance(item, dict) for name in item}
+        return had & self._explosion.own_fields.keys()
+
+    @cached_property
+    def _schemas(self) -> list[Any]:
+        return [self._past.schema_asked_in(edit.basis.digest) for edit in self._edits]
 
     @cached_property
     def corrected(self) -> dict[str, RowReview]:
         """The items that people changed or added, by id, each under the last person who did."""
         before = self.items(self._first)
         reviews = dict[str, RowReview]()
-        schemas = [self._past.schema_asked_in(edit.basis.digest) for edit in self._edits]
+        schemas = self._schemas
         for edit, schema, schema_before in zip(self._edits, schemas, [*schemas[:1], *schemas], strict=False):
             if (value := self._renamed(edit.value, edit)) is None:
                 continue
