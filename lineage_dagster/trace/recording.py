@@ -101,10 +101,14 @@ class Recorder:
         return Recording(self._number, trace, exchanges, end)
 
     def _write(self) -> None:
-        has_failed = False
-        while (call := self._ended.get()) is not None:
-            self._unsaved.append(self._cleaned(call))
-            if self._ended.empty() or len(self._unsaved) % 32 == 0:
+        """The last exchanges are tried here too, so that each has two tries."""
+        has_failed = is_over = False
+        while not is_over:
+            call = self._ended.get()
+            is_over = call is None
+            if call is not None:
+                self._unsaved.append(self._cleaned(call))
+            if is_over or self._ended.empty() or len(self._unsaved) % 32 == 0:
                 try:
                     self._save()
                 except StoreError as error:
