@@ -237,3 +237,14 @@ def test_a_bundle_holds_the_answer_beneath_a_correction(work, server):
     work.lineage("import", bundle)
     work.lineage("resolve", "facts", "--row", "1", "--drop")
     assert column(work, "fact") == ["wording 0"] and "was removed" not in work.lineage("verify").output
+
+
+def test_a_typed_cell_of_a_fact_comes_back_with_its_field(work, server):
+    start(work, server, FACTS)
+    decide(work, 0, fact="mine", note="my note")
+    redefine(work, 'note: str = "default"', "pass")
+    work.update()
+    work.lineage("resolve", "facts", "--keep")
+    redefine(work, "pass", 'note: str = "other"')
+    work.update()
+    assert mine(work, "note") == ["my note"]

@@ -24,6 +24,7 @@ from lineage_dagster.engine.tools.approvals import request_to_settle
 from lineage_dagster.engine.tools.begun import check_it_can_be_refused
 from lineage_dagster.errors import Stop, UsageError
 from lineage_dagster.spec.contract import Rejected
+from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import AcceptedAnswer, Correction, Overlap
 from lineage_dagster.store.keyed_records import InstructionTarget
 from lineage_dagster.store.lookup import decision_with_text, find_version
@@ -249,9 +250,11 @@ def _let_stand(recorder: Recorder, resolver: Resolver, correction: Correction) -
     lacks_a_field = words != STRUCK and any(name not in words.plain() for name in resolver.new_fields.of(row))
     if view.step.has_rows and view.layout.evidence and not lacks_a_field:
         try:
-            words = view.rows.check(row, words)
+            checked = view.rows.check(row, words)
         except Rejected as problem:
             raise Stop(_cannot_stand(view, correction, str(problem))) from None
+        # The cell of a field that has gone stays in it, for the field may come back.
+        words = checked if checked == STRUCK else Value.json(words.plain() | checked.plain())
     now = view.questions.now(row)
     if isinstance(correction, AcceptedAnswer) and head and head.request(row) == now.digest:
         recorder.accept([(row, now.digest)], head.version, now, note=note)
