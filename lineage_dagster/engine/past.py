@@ -16,7 +16,7 @@ from lineage_dagster.errors import StoreError, UsageError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.hashing import short
-from lineage_dagster.spec.renamed_fields import under_todays_names
+from lineage_dagster.spec.renamed_fields import renamed_where_clear, under_todays_names
 from lineage_dagster.spec.spend import NOTHING
 from lineage_dagster.spec.steps.layout import Layout
 from lineage_dagster.spec.templates.sandbox import Row
@@ -289,6 +289,12 @@ class Past:
         """None where that is no request, or has no schema."""
         request = stored_request(self, basis, self.new_bases)
         return request.settings["schema"] if request else None
+
+    def renamed(self, value: Value, correction: Correction, schema: Any) -> Value:
+        """A value of that correction, with its fields named as this schema has them."""
+        if value.kind != "json":
+            return value
+        return renamed_where_clear(value, self.schema_asked_in(correction.basis.digest), schema)
 
     def behind(self, act: OnManyRows, row: str) -> PastVersion | None:
         """The version that was accepted or kept. If its content is gone, another that shows the row so."""

@@ -8,7 +8,6 @@ from lineage_dagster.engine.edits.recorder import Recorder
 from lineage_dagster.engine.edits.renumbering import Renumbering, renumbering_of
 from lineage_dagster.engine.edits.saved import Saved
 from lineage_dagster.engine.past import PastVersion
-from lineage_dagster.engine.resolve.evidence.rows import STRUCK
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.spec.contract import Rejected
@@ -109,7 +108,8 @@ def _passes(view: StepView, seen: PastVersion, row: str) -> bool:
     if not (view.layout.has_items and view.rows.is_asked(row) and seen.schema == view.rows.schema):
         return True
     with suppress(Rejected):
-        view.rows.check(row, seen.answer(row) or STRUCK)
+        if answer := seen.answer(row):
+            view.rows.check(row, answer)
         return True
     return False
 

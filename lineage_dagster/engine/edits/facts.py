@@ -50,8 +50,7 @@ def on_its_item(
     edit = standing.of(name).edit
     shown = base.answer_under(rows.schema, name) if base.has_answer(name) or rows.source.has_items else None
     if edit and not (base.shows(edit, name) and shown) and not (instruction.base and shown):
-        then = view.past.schema_asked_in(edit.basis.digest)
-        shown = renamed_where_clear(view.past.value(edit.value), then, rows.schema)
+        shown = view.past.renamed(view.past.value(edit.value), edit, rows.schema)
     whole = rows.as_decided(name) if shown in (None, STRUCK) else shown.plain()
     whole = {name: cell for name, cell in whole.items() if name in rows.schema["properties"]}
     return replace(instruction, edit=to_text(Value.json(whole | cells)))

@@ -89,8 +89,7 @@ def on_its_list(
     edit = standing.of(parent).edit
     is_replaced = edit and (not instruction.base or edit.record.run == view.session.run)
     if edit and is_replaced and not base.shows(edit, parent):
-        then = view.past.schema_asked_in(edit.basis.digest)
-        answer = renamed_where_clear(view.past.value(edit.value), then, explosion.answer_schema)
+        answer = view.past.renamed(view.past.value(edit.value), edit, explosion.answer_schema)
         ids = list(CorrectedList(explosion, view.past, standing, parent, edit.digest).items(answer))
         if item not in ids:
             raise UsageError(f"{edit.person}'s edit has taken out row {item}. Run it, and look again.")

@@ -6,7 +6,6 @@ from typing import Any
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import Acceptances
 from lineage_dagster.engine.results import RowReview
-from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.steps.explode import Explosion
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Edit
@@ -104,8 +103,7 @@ class CorrectedList:
     def _renamed(self, digest: str, edit: Edit) -> Value | None:
         """A value of that edit, under the names that its fields have here."""
         value = self._past.find_value(digest)
-        then = self._past.schema_asked_in(edit.basis.digest)
-        return value and renamed_where_clear(value, then, self._explosion.answer_schema)
+        return value and self._past.renamed(value, edit, self._explosion.answer_schema)
 
 
 def _with_new_cells(

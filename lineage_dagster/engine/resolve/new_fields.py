@@ -29,7 +29,7 @@ class NewFields:
             if gained and (kept := self._keep_of_the_accepted_cells(row)):
                 self._kept_whole.add(row)
                 gained = self._gained_since([kept.version.schema])
-            self._by_row[row] = self._not_in(self._written(row), gained)
+            self._by_row[row] = self._not_in(self._written(row), gained) if gained else []
         return self._by_row[row]
 
     def is_kept_whole(self, row: str) -> bool:

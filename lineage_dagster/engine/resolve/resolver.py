@@ -43,7 +43,7 @@ from lineage_dagster.engine.results import (
 )
 from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import renamed_where_clear, under_todays_names
+from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import AcceptedAnswer, Correction, Edit
@@ -157,22 +157,18 @@ class Resolver:
         text = head.authorship(correction.row) if head else Authorship()
         if head and text.took_in == correction.digest and text.spans:
             return head.answer(correction.row) or self._past.value(head.version.value)
-        value = self._past.value(correction.value)
-        return renamed_where_clear(value, self._schema_of(correction, value), self._schema)
+        return self._past.renamed(self._past.value(correction.value), correction, self._schema)
 
     def suits_the_schema(self, correction: Correction) -> bool:
         """Whether today's fields hold all of it, and nothing that is only a default."""
         value = self._past.value(correction.value)
         with suppress(Rejected):
-            under_todays_names(value, self._schema_of(correction, value), self._schema)
+            under_todays_names(value, self._past.schema_asked_in(correction.basis.digest), self._schema)
             return True
         return False
 
-    def _schema_of(self, correction: Correction, value: Value) -> Any:
-        return self._past.schema_asked_in(correction.basis.digest) if value.kind == "json" else None
-
     def words_as_shown(self, correction: Correction) -> Value:
-        """The same, with the cells that the head has added to it for new fields."""
+        """Its `words_of`, with the cells that the head has added to it for new fields."""
         row, head = correction.row, self._past.head
         is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
         shown = head.answer_under(self._schema, row) if head and is_completed else None

@@ -125,8 +125,9 @@ def gather(store: Store, assets: Collection[str] | None, *, history: bool) -> Bu
 
 def _follow_lists_of_facts(reach: Reach, store: Store) -> None:
     """They name the answers beneath corrections, which no trail does until a correction is dropped."""
-    versions = [record for record in reach.records.values() if isinstance(record, Version)]
-    for version in (version for version in versions if "evidence" in version.parts):
+    for version in list(reach.records.values()):
+        if not (isinstance(version, Version) and "evidence" in version.parts):
+            continue
         entries = trail_entries(reach.values.get(version.trail or ""))
         lists = (reach.values.get(entry.basis) for entry in entries if entry.kind == EntryKind.FACTS)
         named = {name for facts in filter(None, lists) for name in digests_in(facts.data)}

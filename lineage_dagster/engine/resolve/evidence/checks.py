@@ -35,11 +35,11 @@ class Checks:
             value = Value.json(cells := json.loads(text))
         except (ValueError, RecursionError, DataError):
             raise Rejected(texts.NOT_JSON) from None
-        if isinstance(cells, dict) and (unknown := cells.keys() - self.without_gone_fields(cells).keys()):
+        if isinstance(cells, dict) and (unknown := cells.keys() - self._without_gone_fields(cells).keys()):
             raise Rejected(f"`{min(unknown)}` {texts.NOT_IN_SCHEMA}")
         return value
 
-    def without_gone_fields(self, cells: Cells) -> Cells:
+    def _without_gone_fields(self, cells: Cells) -> Cells:
         """Of an item. A row's one answer is left to its contract."""
         fields = self._evidence.schema["properties"]
         return {name: cell for name, cell in cells.items() if name in fields or not self.source.has_items}
@@ -65,7 +65,7 @@ class Checks:
             raise Rejected(
                 f"it is not a JSON object with the fields {listed(self._evidence.schema['properties'])}"
             )
-        cells = self.without_gone_fields(cells)
+        cells = self._without_gone_fields(cells)
         try:
             return self._parsed([cells], row)
         except Rejected:

@@ -1,6 +1,6 @@
 """The facts that people have decided on, each found again in today's source."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow, RowAcceptance
@@ -9,8 +9,8 @@ from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact
 from lineage_dagster.engine.resolve.evidence.returns import cells_decided_on, decisions_in
 from lineage_dagster.engine.resolve.evidence.source import Document, Source, likeliest
-from lineage_dagster.spec.renamed_fields import renamed_where_clear
 from lineage_dagster.spec.steps.evidence import Cells
+from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, Correction, Edit
 from lineage_dagster.store.standing import RowStanding, Standing
 
@@ -60,13 +60,13 @@ def _found(
 
 def _cells(earlier: EarlierFacts, row: str, act: Correction | Accept) -> Cells:
     past, schema = earlier.past, earlier.source.evidence.schema
+    values: Iterable[Value | None]
     if isinstance(act, Accept):
         version = past.behind(act, row)
         values = [version.answer_under(schema, row) if version else None]
     else:
-        then = past.schema_asked_in(act.basis.digest)
         stored = filter(None, map(past.find_value, (act.value, act.before)))
-        values = [renamed_where_clear(value, then, schema) for value in stored]
+        values = (past.renamed(value, act, schema) for value in stored)
     return next((plain for value in values if value and isinstance(plain := value.plain(), dict)), {})
 
 
