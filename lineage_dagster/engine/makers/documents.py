@@ -35,13 +35,9 @@ _MOST_LISTED = 20
 class DocumentMaker(SourceMaker[DocumentStep]):
     """A table of a folder's documents, or one document by itself."""
 
-    spares_a_second_reading = False  # a run stores what it reads, and a plan does not
-
     def __init__(self, session: Session, step_run: StepRun[DocumentStep], head: Version | None) -> None:
         super().__init__(session, step_run, head)
         self._readings = Readings(session, self.step)
-        self._entries: list[Entry] | None = None
-        """One for each file, once they have been read."""
         self._looked_up: dict[str, Reading] = {}
         """By path, the readings of the files that were not known to be unchanged."""
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from lineage_dagster.engine.changes import Change, FileChanged
 from lineage_dagster.engine.makers.base import Maker
@@ -20,24 +20,27 @@ from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.hashing import digest, short
 from lineage_dagster.spec.steps.file import FileStep
 from lineage_dagster.spec.values.value import Value
-from lineage_dagster.store.records import Decision, Version
+from lineage_dagster.store.records import Decision, Entry, Version
 from lineage_dagster.wording import abridged
 
 S = TypeVar("S", bound=FileStep, covariant=True)
 
 
 class _Read(NamedTuple):
-    fingerprint: str
+    of: str
+    """All that the reading depends on."""
     value: Value
     warnings: list[str]
+    entries: list[Entry] | None
 
 
 _read_by_a_plan: dict[Address, _Read] = {}  # until the run that follows it in this process
 
 
 class SourceMaker(Maker[S]):
-    spares_a_second_reading: ClassVar[bool] = True
     _has_noted_access = False
+    _entries: list[Entry] | None = None
+    """For documents, one for each file, once they have been read."""
 
     def make(self, decisions: Sequence[Decision]) -> StepResult:
         self._note_who_may_read()
@@ -93,14 +96,16 @@ class SourceMaker(Maker[S]):
     @cached_property
     def _value(self) -> Value:
         fingerprint = self._fingerprint
+        of = f"{self._note} {self._reader} {fingerprint} {self.head and self.head.digest}"
         planned = _read_by_a_plan.pop(self.address, None)
-        if planned and planned.fingerprint == fingerprint and not self.step_run.is_dry:
+        if planned and planned.of == of and not self.step_run.is_dry:
             self.warnings += planned.warnings
+            self._entries = planned.entries
             return planned.value
         value = self._read_in_users_words()
         if fingerprint and self._has_stayed_the_same():
-            if self.step_run.is_dry and self.spares_a_second_reading:
-                _read_by_a_plan[self.address] = _Read(fingerprint, value, list(self.warnings))
+            if self.step_run.is_dry:
+                _read_by_a_plan[self.address] = _Read(of, value, list(self.warnings), self._entries)
             with suppress(DataError):  # it only saves time
                 write_atomically(self._note, f"{self._reader} {fingerprint} {self._identity(value)}".encode())
         return value

@@ -52,7 +52,7 @@ class Forest:
         given = step_run.inputs[ROW]
         self.table = table or KeyedTable.of_input(given, self._step.reduction.id_columns)
         empty = EmptyOutputs(self.table, given.added_by)
-        self.left_out = [row for row in self.table.positions if self._reads_an_empty_output(empty, row)]
+        self.left_out = [row for row in empty.rows_in_doubt() if self._reads_an_empty_output(empty, row)]
         self.groups = groups_in(self.table, self._step.reduction, set(self.left_out), given.added_by)
         self._trees: dict[str, Tree] = {}
         self._outlines: dict[str, Request] = {}
