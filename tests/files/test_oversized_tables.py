@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import subprocess
 import sys
 
@@ -155,3 +156,12 @@ def test_the_items_of_a_parquet_cell_count_together(tmp_path):
     assert len(parquet.read_parquet(tmp_path / "apart.parquet").columns[0]) == 2
     with pytest.raises(DataError, match="column 'texts': a cell is over the limit of 16 MB"):
         parquet.read_parquet(tmp_path / "together.parquet")
+
+
+def test_a_long_cell_among_many_parquet_rows_is_refused_in_little_memory(tmp_path):
+    path = tmp_path / "t.parquet"
+    long_cell = random.Random(0).randbytes(40_000_000).hex()  # which the file cannot compress
+    pq.write_table(pa.table({"text": [*map(str, range(200_000)), long_cell]}), path)
+    printed = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_REFUSAL, path], text=True)
+    refusal, megabytes = printed.splitlines()
+    assert "over the limit of 16 MB" in refusal and int(megabytes) < 280

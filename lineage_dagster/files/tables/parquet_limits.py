@@ -52,7 +52,7 @@ def _batches(source: BinaryIO, chunks: list[Any], rows: int) -> Iterator[Any]:
     if others:
         yield from file.iter_batches(_ROWS_AT_ONCE, columns=others, use_threads=False)
     if plain:
-        longest_row = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema in plain)
+        longest_row = sum(_most_repeated(chunk) for chunk in chunks if chunk.path_in_schema in plain)
         few = max(MAX_BYTES // longest_row, rows // _MOST_BATCHES, 1)
         yield from file.iter_batches(min(few, _ROWS_AT_ONCE), columns=sorted(plain), use_threads=False)
 
@@ -60,10 +60,20 @@ def _batches(source: BinaryIO, chunks: list[Any], rows: int) -> Iterator[Any]:
 def _is_read_plain(chunk: Any, rows: int) -> bool:
     if _WITH_NO_DICTIONARY.intersection(chunk.encodings):
         return True
-    # A long cell may fill every row, so without a dictionary the rows must come one by one.
+    # What is repeated may fill every row, so the more there is of it, the fewer rows may come at once.
     is_nested = "." in chunk.path_in_schema
     is_long = chunk.total_uncompressed_size > _LARGEST_DICTIONARY
-    return bool(is_long and not is_nested and rows <= _MOST_BATCHES)
+    at_once = max(MAX_BYTES // _most_repeated(chunk), 1)
+    return bool(is_long and not is_nested and rows <= _MOST_BATCHES * at_once)
+
+
+def _most_repeated(chunk: Any) -> int:
+    """The most bytes that the file can hold once for several rows: at least those of its dictionary."""
+    size: int = chunk.total_uncompressed_size
+    if chunk.has_dictionary_page and not _WITH_NO_DICTIONARY.intersection(chunk.encodings):
+        dictionary = chunk.data_page_offset - chunk.dictionary_page_offset
+        size -= chunk.total_compressed_size - dictionary  # the other pages, which are no smaller unpacked
+    return max(size, 1)
 
 
 def _leaves(array: Any) -> Iterator[Any]:
