@@ -165,6 +165,10 @@ class Standing:
             people.append(rest)
         return list(dict.fromkeys(people))
 
+    def joined_by(self, writers: str, person: str) -> str:
+        """The name under which their words stand once this person has had a hand in them."""
+        return ", ".join([*(name for name in self.people_in(writers) if name != person), person])
+
     def _apply(self, act: AnyAct, row: RowStanding) -> None:
         row.history.append(act)
         if isinstance(act, Correction):

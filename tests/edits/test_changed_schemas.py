@@ -49,7 +49,7 @@ def test_a_row_that_is_saved_before_a_new_field_has_run_is_taken(table, server, 
     table.update()
     assert first(table, "echo", "length", "status") == ["mine", 8, "unreviewed"] and shipped(table) == []
     table.lineage("accept", "labels", "--row", "0000")
-    assert first(table, "echo", "length", "status", "reviewer") == ["mine", 8, "corrected", "bob"]
+    assert first(table, "echo", "length", "status", "reviewer") == ["mine", 8, "corrected", "bob, editor"]
 
 
 def test_so_is_one_in_a_file_that_stayed_open_meanwhile(table, server):
@@ -130,6 +130,48 @@ def test_a_correction_that_is_kept_across_a_renaming_and_a_new_field_takes_that_
     table.lineage("keep", "--select", "labels", status=None)
     table.update()
     assert first(table, "quote", "length", "status") == ["mine", 8, "unreviewed"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("echo: str", "echo: str\n    late: bool"), ("model=model", "model=ld.Model('other')")]
+)
+def test_so_does_a_keep_across_a_change_that_puts_it_in_no_conflict(completed, server, old, new):
+    redefine(completed, old, new)
+    server.respond = lambda request: label(request) | {"length": 9, "late": True}
+    completed.lineage("keep", status=None)
+    completed.update()
+    assert first(completed, "echo", "length", "status") == ["mine", 8, "unreviewed"]
+
+
+def test_a_keep_carries_a_renaming_beside_a_field_of_its_type_that_came_earlier(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    add_length(table, server, "str", "long")
+    table.update()
+    redefine(table, "echo:", "quote:")
+    table.lineage("keep")
+    assert first(table, "quote", "length", "status") == ["mine", "long", "unreviewed"]
+
+
+def test_a_kept_renaming_is_not_put_in_doubt_by_a_later_field_of_its_type(table, server):
+    table.lineage("accept", "labels", "--row", "0000")
+    accepted = first(table, "echo")
+    redefine(table, "echo:", "quote:")
+    table.lineage("keep")
+    redefine(table, "quote: str", "quote: str\n    remark: str")
+    server.respond = lambda request: label(request) | {"quote": "anew", "remark": "new"}
+    table.update()
+    assert first(table, "quote", "remark", "status") == [*accepted, "new", "unreviewed"]
+
+
+def test_keeping_a_correction_names_the_cell_that_has_no_field_left(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    redefine(table, "echo: str", "length: int")
+    server.respond = lambda request: label(request) | {"length": 8}
+    table.update()
+    said = table.lineage("resolve", "labels", "--row", "0000", "--keep").output
+    assert "fits today's fields: it has `echo`, and the schema now has `length`" in said
 
 
 def test_compare_scores_a_correction_only_on_the_cells_that_its_person_saw(completed):

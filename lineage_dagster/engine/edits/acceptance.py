@@ -39,7 +39,7 @@ def accept(
                 basis,
                 before=edit.before,
                 base=base,
-                writer=edit.person,
+                writer=resolver.standing.joined_by(edit.person, recorder.author_of(row)),
             )
         elif renumbering and _is_renumbered(view, renumbering, seen, row):
             skipped["has another id by now, or its id holds another input"].append(row)
@@ -85,7 +85,9 @@ def record_marks(
 
 
 def _is_renumbered(view: StepView, renumbering: Renumbering, seen: PastVersion, row: str) -> bool:
-    """The request comes first, as it is the quicker to compare."""
+    """A row that has only left is not. The request is the quicker to compare, and so comes first."""
+    if row not in view.rows.ids():
+        return bool(renumbering.new_ids(row))
     asks_the_same = view.rows.can_ask(row) and view.questions.now(row).digest == seen.request(row)
     return not asks_the_same and renumbering.holds_another_row(row)
 

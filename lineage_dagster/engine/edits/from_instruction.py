@@ -255,6 +255,11 @@ def _let_stand(recorder: Recorder, resolver: Resolver, correction: Correction) -
             raise Stop(_cannot_stand(view, correction, str(problem))) from None
         # The cell of a field that has gone stays in it, for the field may come back.
         words = checked if checked == STRUCK else Value.json(words.plain() | checked.plain())
+    if row and words != STRUCK and (misfit := resolver.misfit_of(correction)):
+        view.warnings.append(
+            f"Not all of {correction.person}'s decision on {view.named(row)} fits today's fields: {misfit}. "
+            "Look at the row, and correct it if need be."
+        )
     now = view.questions.now(row)
     if isinstance(correction, AcceptedAnswer) and head and head.request(row) == now.digest:
         recorder.accept([(row, now.digest)], head.version, now, note=note)

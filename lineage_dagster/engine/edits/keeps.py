@@ -50,8 +50,9 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
         has_moved = questions.then(row, head) != now
         text = head.authorship(row)
         if edit and (resolver.open_edit(row) or text.spans):
-            is_to_carry = resolver.is_outdated(row) and (has_moved or not text.took_in)
-            if is_to_carry and resolver.suits_the_schema(edit):
+            is_outdated = resolver.is_outdated(row) and (has_moved or not text.took_in)
+            has_cells_to_hold = has_moved and resolver.showing_it_completed(edit)
+            if (is_outdated or has_cells_to_hold) and not resolver.misfit_of(edit):
                 recorder.carry(edit, resolver.words_as_shown(edit), note)
                 if version.unexploded:
                     corrected_lists.append((row, now.digest))
@@ -80,7 +81,7 @@ def _carry_edits_that_came(
         has_just_come = edit.came_from and not head.shows(edit, row) and view.rows.is_asked(row)
         is_named = rows is None or edit.came_from in rows
         is_to_carry = has_just_come and is_named and row not in carried and resolver.is_outdated(row)
-        if is_to_carry and resolver.suits_the_schema(edit):
+        if is_to_carry and not resolver.misfit_of(edit):
             recorder.carry(edit, resolver.words_of(edit), note)
 
 

@@ -74,8 +74,6 @@ def record_edit(
         elif overlaps or not edit:
             record(merged, theirs, stands, overlaps=overlaps)
         else:
-            people = resolver.standing.people_in(edit.person)
-            author = recorder.author_of(row)
-            record(merged, theirs, stands, ", ".join([*(name for name in people if name != author), author]))
+            record(merged, theirs, stands, resolver.standing.joined_by(edit.person, recorder.author_of(row)))
     elif not (edit and edit.value == typed.digest and recorder.working_copy):
         record(typed, own, before)

@@ -1,12 +1,15 @@
 """The results that people have found right."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.questions import Questions
 from lineage_dagster.engine.steps.rows import Rows
+from lineage_dagster.spec.contract import Rejected
+from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, AcceptedAnswer, Basis, Edit
 from lineage_dagster.store.records import EntryKind
@@ -109,8 +112,25 @@ class Acceptances:
 
     def answer(self, row: str, act: Accept) -> Value | None:
         """The answer that was accepted, with its fields named as they are now."""
-        version = self._holding(row, act)
-        return version.answer_under(self._rows.schema, row) if version else None
+        if not (version := self._holding(row, act)):
+            return None
+        answer, schema = self.as_carried(row, version)
+        with suppress(Rejected):
+            return answer and under_todays_names(answer, schema, self._rows.schema)
+        return answer
+
+    def as_carried(self, row: str, version: PastVersion) -> tuple[Value | None, Any]:
+        """That version's answer and schema, or those under which a keep has carried its acceptance.
+
+        The keep has settled which field became which, and no later field puts that in doubt again.
+        """
+        answer = version.answer(row)
+        if answer and version.schema != self._rows.schema:
+            own = (made for made in self.of(row) if made.act.version == version.version.digest)
+            if (newest := next(own, None)) and (schema := self._past.schema_asked_in(newest.basis.digest)):
+                with suppress(Rejected):
+                    return under_todays_names(answer, version.schema, schema), schema
+        return answer, version.schema
 
     def version(self, row: str) -> PastVersion | None:
         """The version whose accepted answer stands for this row, whoever would answer now."""

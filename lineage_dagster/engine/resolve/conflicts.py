@@ -46,7 +46,7 @@ def conflict_in_words(view: StepView, resolver: Resolver, conflict: Conflict, re
             compared = _ground_diff if view.step.has_rows and view.layout.evidence else request_diff
             today = stored_request(past.content, now[0].digest, now)
             diff = compared(then, today) or _fields_diff(then, today)
-            if not resolver.suits_the_schema(correction):
+            if resolver.misfit_of(correction):
                 words = line_diff(to_text(past.value(correction.value)), "")
                 diff += f"\n  It does not fit today's fields, and reads:{words}"
             is_older_than_the_reasons = past.head and past.head.flags(row)

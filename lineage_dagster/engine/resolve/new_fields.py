@@ -25,10 +25,10 @@ class NewFields:
         if not (row and self._standing.acts and self._rows.schema):
             return []
         if row not in self._by_row:
-            gained = self._gained_since(self._schemas(row))
+            gained = self._gained(row)
             if gained and (kept := self._keep_of_the_accepted_cells(row)):
                 self._kept_whole.add(row)
-                gained = self._gained_since([kept.version.schema])
+                gained = new_fields(kept.version.schema, self._rows.schema)
             self._by_row[row] = self._not_in(self._written(row), gained) if gained else []
         return self._by_row[row]
 
@@ -40,9 +40,6 @@ class NewFields:
     def to_ask(self, row: str) -> list[str]:
         """Those that the model is to fill. A kept correction holds the cells that it was shown with."""
         return self._not_in(self._standing.of(row).edit, self.of(row))
-
-    def _gained_since(self, schemas: list[Any]) -> list[str]:
-        return list(dict.fromkeys(name for then in schemas for name in new_fields(then, self._rows.schema)))
 
     def _keep_of_the_accepted_cells(self, row: str) -> KeptRow | None:
         act = None if self._standing.of(row).edit else self._acceptances.in_force(row)
@@ -68,21 +65,25 @@ class NewFields:
         chain = self._standing.edits_behind(row, edits[-1].digest)
         return next((edit for edit in reversed(chain) if edit.record.base), edits[0])
 
-    def _schemas(self, row: str) -> list[Any]:
-        """The schemas under which the row's decided answer was written and seen."""
+    def _gained(self, row: str) -> list[str]:
+        """The fields that have come since the row's decided answer was written and seen."""
         if not self._rows.is_asked(row):
             return []
+        now = self._rows.schema
         if written := self._written(row):
             is_an_object = isinstance(self._past.value(written.value).plain(), dict)
-            return self._schema_in(row, written.basis.digest) if is_an_object else []
+            return new_fields(self._schema_in(row, written.basis.digest), now) if is_an_object else []
         for acceptance in self._acceptances.of(row):
             if self._acceptances.applies(row, acceptance):
-                version = self._past.behind(acceptance.act, row)
-                return [*self._schema_in(row, acceptance.basis.digest), version.schema] if version else []
+                if not (version := self._past.behind(acceptance.act, row)):
+                    return []
+                # A keep may have carried the acceptance to another schema than its version's.
+                asked = self._schema_in(row, acceptance.basis.digest) or now
+                gained = {*new_fields(version.schema, asked), *new_fields(asked, now)}
+                return [name for name in now["properties"] if name in gained] if gained else []
         kept = self._keeps.find(row)
-        return [kept.version.schema] if kept else []
+        return new_fields(kept.version.schema, now) if kept else []
 
-    def _schema_in(self, row: str, basis: str | None) -> list[Any]:
-        if basis == self._rows.basis(row)[0].digest:
-            return []
-        return [self._past.schema_asked_in(basis)]
+    def _schema_in(self, row: str, basis: str | None) -> Any:
+        is_todays = basis == self._rows.basis(row)[0].digest
+        return self._rows.schema if is_todays else self._past.schema_asked_in(basis)

@@ -159,27 +159,41 @@ class Resolver:
             return head.answer(correction.row) or self._past.value(head.version.value)
         return self._past.renamed(self._past.value(correction.value), correction, self._schema)
 
-    def suits_the_schema(self, correction: Correction) -> bool:
-        """Whether today's fields hold all of it, and nothing that is only a default."""
-        value = self._past.value(correction.value)
-        with suppress(Rejected):
-            under_todays_names(value, self._past.schema_asked_in(correction.basis.digest), self._schema)
-            return True
-        return False
+    def misfit_of(self, correction: Correction) -> str:
+        """Why today's fields do not hold all of it, or hold what is only a default. Empty if they suit it."""
+        value, schema = (
+            self._past.value(correction.value),
+            self._past.schema_asked_in(correction.basis.digest),
+        )
+        head = self.showing_it_completed(correction)
+        if head and not head.flags(correction.row):  # its fields are the nearer to today's
+            value, schema = head.answer(correction.row) or value, head.schema
+        try:
+            under_todays_names(value, schema, self._schema)
+        except Rejected as problem:
+            return str(problem)
+        return ""
 
     def words_as_shown(self, correction: Correction) -> Value:
         """Its `words_of`, with the cells that the head has added to it for new fields."""
-        row, head = correction.row, self._past.head
-        is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
-        shown = head.answer_under(self._schema, row) if head and is_completed else None
+        head = self.showing_it_completed(correction)
+        shown = head.answer_under(self._schema, correction.row) if head else None
         words = self.words_of(correction)
         # The cell of a field that has gone stays in it, for the field may come back.
         return Value.json(words.plain() | shown.plain()) if shown else words
 
     def passing(self, row: str, earlier: PastVersion, old_row: str) -> Value:
         """That version's answer, under the contract as it is now. Raises `Rejected`."""
-        answer = earlier.answer(old_row) or self._past.value(earlier.version.value)
-        return self._checked(row, under_todays_names(answer, earlier.schema, self._schema))
+        answer, schema = self.acceptances.as_carried(old_row, earlier)
+        answer = answer or self._past.value(earlier.version.value)
+        return self._checked(row, under_todays_names(answer, schema, self._schema))
+
+    def showing_it_completed(self, correction: Correction) -> PastVersion | None:
+        """The head, if it shows the correction with cells for new fields."""
+        row, head = correction.row, self._past.head
+        return (
+            head if head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS) else None
+        )
 
     def _decided(self, row: str) -> Unconflicted | None:
         if reason := self._rows.why_left_out(row):
