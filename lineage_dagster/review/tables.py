@@ -131,6 +131,7 @@ def _detail(held: HeldTable, named: ResultQuery, row: str) -> dict[str, Any]:
         },
         "list": [row_json(table, table.grid.row(position)) for position in table.positions([asked])],
         "isCorrected": bool(held.open.edit(asked)),
+        "corrector": None if conflict else held.open.corrector_before_new_fields(asked),
         "conflict": conflict and _as_json(conflict),
         "lapsed": lapsed and lapsed._asdict(),
     }

@@ -106,11 +106,10 @@ class OpenResult:
         return self._resolver.open_edit(row)
 
     def answer(self, row: str = "") -> Value | None:
-        past = self._view.past
-        edit = self.edit(row)
-        if edit:
-            return past.value(edit.value)
-        return past.head.answer(row) if past.head else None
+        if edit := self.edit(row):
+            return self._resolver.words_as_shown(edit) if row else self._view.past.value(edit.value)
+        head = self._view.past.head
+        return head.answer(row) if head else None
 
     def conflict(self, row: str = "") -> ShownConflict | None:
         view = self._view

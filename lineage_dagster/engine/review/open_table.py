@@ -12,7 +12,7 @@ from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.instruction import Instruction
 from lineage_dagster.engine.resolve.evidence.rows import STRUCK, EvidenceRows
 from lineage_dagster.engine.resolve.evidence.source import Place
-from lineage_dagster.engine.resolve.unchanged_rows import unchanged_rows
+from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, unchanged_rows
 from lineage_dagster.engine.results import Missing, RowResult, value_of, without_conflict
 from lineage_dagster.engine.review.answer_form import AnswerForm, Cells
 from lineage_dagster.engine.review.controls import Control
@@ -25,10 +25,12 @@ from lineage_dagster.errors import Stop
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.steps.layout import Layout
 from lineage_dagster.spec.steps.map import MapStep
+from lineage_dagster.spec.values.stored_rows import unread
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, AnyAct, Dismiss, Drop, Edit, Keep, Overlap, Reroll
 from lineage_dagster.store.records import EntryKind
 from lineage_dagster.store.standing import count_incorporated
+from lineage_dagster.wording import counted
 
 _NO_ANSWER_YET = "it has no answer yet"
 
@@ -58,7 +60,7 @@ class OpenTable(OpenResult):
             self._layout.shown.outputs,
             self._layout.outputs,
         ):
-            raise Stop(f"{self.address} has other columns now. Its rows can be corrected after the next run.")
+            raise Stop(self._until_the_next_run())
         self.table = PublishedTable(self._view.past, head.version, with_empty_lists=True)
         self.form = AnswerForm(self._layout, self.table.grid.outputs)
         self._answers: dict[str, Value | None] = {}
@@ -103,6 +105,11 @@ class OpenTable(OpenResult):
 
     def answer(self, row: str = "") -> Value | None:
         return self._answers[row] if row in self._answers else super().answer(row)
+
+    def corrector_before_new_fields(self, asked: str) -> str | None:
+        """Such a row is shown as unreviewed, and so with no name."""
+        edit = self.edit(asked)
+        return edit.person if edit and self._resolver.new_fields.of(asked) else None
 
     def why_closed(self, row: str) -> str:
         """Why nothing can be decided on this row, if that is so."""
@@ -156,8 +163,11 @@ class OpenTable(OpenResult):
     def correct(self, row: str, cells: Mapping[int, str], shown: str, instruction: Instruction) -> list[str]:
         """Store cells, by column, that were typed into the answer that was `shown`."""
         asked = self.table.asked(row)
+        if self.has_lists:
+            self.table.position_of(row)  # an item may have another id, although its row is still there
         if problem := self.why_closed(row):
             raise Stop(problem)
+        self._check_columns(row, instruction)
         is_as_seen = instruction.request == self.seen(asked)
         with _refused_as(f"Row {row} was not changed"):
             new = self.form.read(cells)
@@ -175,6 +185,7 @@ class OpenTable(OpenResult):
 
         With no such row, an item with evidence goes to whichever document holds its quotation.
         """
+        self._check_columns(near, instruction)
         with _refused_as("The item was not added"):
             new = self.form.read(cells)
             if self.has_lists:
@@ -223,6 +234,19 @@ class OpenTable(OpenResult):
     def _index_of(self, row: str) -> int:
         """An item's place in its list."""
         return self.table.positions([self.table.asked(row)]).index(self.table.position_of(row))
+
+    def _until_the_next_run(self) -> str:
+        said = f"{self.address} has other columns now. Its rows can be corrected after the next run."
+        rows = decided_since_the_head(self._view, self._resolver)
+        return f"{said} That run also shows the decisions on {counted(len(rows), 'row')}." if rows else said
+
+    def _check_columns(self, row: str, instruction: Instruction) -> None:
+        """Cells come by their positions, and vouch for the cells that were shown beside them."""
+        base = self._view.past.find(instruction.base)
+        if base and base is not self._head:
+            shown = self._view.past.content.value_of(base.version)
+            if shown is None or unread(shown).columns != self.table.grid.columns:
+                raise _changed_since_seen(row)
 
     def _check_seen(self, row: str, instruction: Instruction) -> None:
         self.table.position_of(row)

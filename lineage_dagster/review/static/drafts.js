@@ -6,6 +6,10 @@
 const drafts = {
   key: (name) => JSON.stringify([document.body.dataset.project, name]),
   copies: (name) => Object.keys(localStorage).filter((key) => key.startsWith(drafts.key(name))).sort(),
+  names() {
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(drafts.key(0).slice(0, -2)));
+    return [...new Set(keys.map((key) => key.replace(/\d+$/, "")))].sort().map((key) => JSON.parse(key)[1]);
+  },
   read: (name) => JSON.parse(sessionStorage.getItem(drafts.key(name)) ?? localStorage.getItem(drafts.copies(name).at(-1))),
   write(name, draft, before) {
     drafts.forget(name, before);

@@ -78,11 +78,14 @@ function useRowDecisions(table, listing, onRead) {
   }
 
   // A draft stays on the row as it was when its first cell was typed, so that the server sees what came between.
+  // Its cells go by their columns' names, as it may outlast their order.
   function type(detail, change) {
+    const { columns } = listing.page;
     const before = drafts.read(draftName(detail.row));
-    const draft = { message: "", ...before, ...(!hasCells(before) && detail.seen), ...change };
-    const isPutBack = ([column, text]) => draft.request === detail.seen.request && text === detail.row.cells[column];
-    const cells = Object.entries({ ...before?.cells, ...change.cells }).filter((cell) => !isPutBack(cell));
+    const draft = { message: "", ...before, ...(!hasCells(before) && { ...detail.seen, columns }), ...change };
+    const isPutBack = ([name, text]) => draft.request === detail.seen.request && text === detail.row.cells[columns.indexOf(name)];
+    const typed = Object.entries({ ...before?.cells, ...change.cells });
+    const cells = typed.filter((cell) => !isPutBack(cell) && (!change.columns || columns.includes(cell[0])));
     drafts.write(draftName(detail.row), { ...draft, cells: Object.fromEntries(cells) }, before);
     redraw({});
   }
@@ -95,12 +98,14 @@ function useRowDecisions(table, listing, onRead) {
   async function save(detail) {
     const { row, conflict, seen } = detail;
     const draft = drafts.read(draftName(row));
+    if (hasOtherColumns(draft, listing.page)) return fail(new Error("The table has other columns now. Look at your text first."));
+    const typed = Object.entries(draft?.cells ?? {}).map(([name, text]) => [listing.page.columns.indexOf(name), text]);
     // In a row that has no answer, or is in conflict, every cell is meant as it is shown.
     const shown = Object.entries(listing.page.controls).map(([column, control]) => [column, shownIn(control, row.cells[column])]);
-    const cells = { ...((conflict || row.marks.includes("failed")) && Object.fromEntries(shown)), ...draft?.cells };
+    const cells = Object.fromEntries([...(conflict || row.marks.includes("failed") ? shown : []), ...typed]);
     if (!Object.keys(cells).length) return true;
-    const typedOn = conflict || !hasCells(draft) ? seen : draft;
-    const answer = await post(detail, { ...typedOn, message: draft?.message, cells }, `Row ${row.id} is corrected.`);
+    const { base, request, answer: typedOn } = conflict || !hasCells(draft) ? seen : draft;
+    const answer = await post(detail, { base, request, answer: typedOn, message: draft?.message, cells }, `Row ${row.id} is corrected.`);
     if (answer) discard(detail, draft);
     return Boolean(answer);
   }
@@ -138,6 +143,9 @@ function useRowDecisions(table, listing, onRead) {
   function undoByKey() {
     const accepted = justAccepted.current;
     if (!accepted) return listing.row && onceRead(undo);
+    if (accepted.isCorrected && accepted.list.length === 1) {
+      return fail(new Error(`Row ${accepted.row.id} holds a correction, which undoing would drop. To do that, open it and press Undo.`));
+    }
     if (listing.page.rows.some(({ key }) => key === accepted.row.key)) listing.select(accepted.row.key);
     undo(accepted);
   }
@@ -148,4 +156,5 @@ function useRowDecisions(table, listing, onRead) {
 }
 
 const hasCells = (draft) => Object.keys(draft?.cells ?? {}).length > 0;
+const hasOtherColumns = (draft, page) => hasCells(draft) && `${draft.columns}` !== `${page.columns}`;
 const canUndo = ({ row, isCorrected }) => isCorrected || row.marks.includes("accepted");

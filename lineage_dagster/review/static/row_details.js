@@ -47,12 +47,28 @@ function LapsedAcceptance({ person, asked, answered }) {
 
 // The form shows what was typed, and so hides what someone else has put in those cells since.
 function ChangedUnderDraft({ page, row, draft, typeOver }) {
+  const line = ([name, text]) =>
+    page.columns.includes(name)
+      ? html`<li>${name}: <bdi>${row.cells[page.columns.indexOf(name)]}</bdi></li>`
+      : html`<li>no column ${name}, in which you typed: <bdi>${text}</bdi></li>`;
   return html`<div class="notice changed-since">
     This row has changed since you began to type. It now has:
-    <ul>${Object.keys(draft.cells).map((column) => html`<li>${page.columns[column]}: <bdi>${row.cells[column]}</bdi></li>`)}</ul>
-    Saving keeps both changes, and shows them side by side if they overlap.${" "}
+    <ul>${Object.entries(draft.cells).map(line)}</ul>
+    ${hasOtherColumns(draft, page)
+      ? "The table has other columns too, so look at all the cells before you save."
+      : "Saving keeps both changes, and shows them side by side if they overlap."}${" "}
     <button type="button" class="link" onClick=${typeOver}>Let mine replace that</button>
   </div>`;
+}
+
+// A row may have gone, or an item may have another id, and then its draft shows nowhere else.
+function UnsavedRows({ asset }) {
+  const [, redraw] = useState();
+  const own = drafts.names().filter((name) => Array.isArray(name) && name[0] === asset);
+  const unsaved = own.map((name) => [name, drafts.read(name)]).filter(([, draft]) => hasCells(draft));
+  const line = ([name, draft]) => html`<li>Row ${name[2]}${Object.entries(draft.cells).map(([column, text]) => html`, ${column}: <bdi>${text}</bdi>`)}
+    ${" "}<button class="link" onClick=${() => (drafts.forget(name, draft), redraw({}))}>Discard</button></li>`;
+  return unsaved.length > 0 && html`<div class="notice unsaved">You typed this, and it is not saved:<ul>${unsaved.map(line)}</ul></div>`;
 }
 
 function ItemsOfTheList({ page, items }) {

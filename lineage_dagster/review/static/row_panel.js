@@ -42,7 +42,7 @@ function RowPanel({ table, listing, onRead, narrow }) {
   if (isAdding) return html`<${NewItem} ...${{ table, page, detail, onRead }} close=${() => setAdding(false)} />`;
   if (!row) {
     const hint = page.rows.length > 0 && html`<p class="quiet">Pick a row to ${isOpen ? "accept or correct it" : "read it whole"}.</p>`;
-    return html`<aside class="empty">${notice}${hint}${addButton}${keys}</aside>`;
+    return html`<aside class="empty">${notice}${hint}${isOpen && html`<${UnsavedRows} asset=${table.asset} />`}${addButton}${keys}</aside>`;
   }
   const text = textColumn(page, row);
   return html`<aside aria-label="The row" data-id=${detail?.row.id}>
@@ -53,6 +53,7 @@ function RowPanel({ table, listing, onRead, narrow }) {
     </div>
     ${text !== undefined && html`<${UnderReview} name=${page.columns[text]} text=${row.cells[text]} quotation=${row.cells[page.quotations]} />`}
     ${detail?.closed && html`<p class="notice">${detail.closed}</p>`}
+    ${detail?.corrector && html`<p class="notice">${detail.corrector} corrected this row before it gained a field.</p>`}
     ${detail?.lapsed && html`<${LapsedAcceptance} ...${detail.lapsed} />`}
     ${detail?.conflict && html`<${RowConflict} conflict=${detail.conflict} resolve=${(resolve, done) => decisions.decide(detail, { resolve }, done)} />`}
     ${detail?.seen && html`<${RowForm} key=${row.key} page=${page} ...${decisions} />`}
@@ -72,7 +73,8 @@ function textColumn(page, row) {
 function RowForm({ page, detail, draft, type, discard, save, accept, undo, decide }) {
   const { row, list, seen, conflict } = detail;
   const has = (mark) => row.marks.includes(mark);
-  const isTyped = hasCells(draft);
+  const typed = new Map(Object.entries(draft?.cells ?? {}));
+  const isTyped = typed.size > 0;
   const mayAccept = has("unreviewed") || (page.acceptsAgain && has("accepted")); // one accepted in bulk is no spot check
   const all = list.length > 1 && ` all ${list.length}`;
   const button = (act, ...label) => html`<button type="button" onClick=${act}>${label}</button>`;
@@ -84,13 +86,14 @@ function RowForm({ page, detail, draft, type, discard, save, accept, undo, decid
   }
 
   return html`<form onSubmit=${submit}>
-    ${isTyped && !conflict && draft.request !== seen.request &&
-    html`<${ChangedUnderDraft} ...${{ page, row, draft }} typeOver=${() => type(detail, seen)} />`}
+    ${isTyped && (hasOtherColumns(draft, page) || (!conflict && draft.request !== seen.request)) &&
+    html`<${ChangedUnderDraft} ...${{ page, row, draft }} typeOver=${() => type(detail, { ...seen, columns: page.columns })} />`}
     ${has("empty")
       ? html`<p>Its list has no items.</p>`
       : Object.entries(page.controls).map(
           ([column, control]) => html`<${Field} name=${page.columns[column]} control=${control}
-            value=${draft?.cells[column] ?? row.cells[column]} change=${(text) => type(detail, { cells: { [column]: text } })} />`,
+            value=${typed.get(page.columns[column]) ?? row.cells[column]}
+            change=${(text) => type(detail, { cells: { [page.columns[column]]: text } })} />`,
         )}
     <input placeholder="Why (optional)" aria-label="Why" dir="auto" value=${draft?.message ?? ""}
       onInput=${(event) => type(detail, { message: event.target.value })} />
