@@ -6,8 +6,8 @@ import textwrap
 import pytest
 
 from lineage_dagster.engine.documents.words import words_of
-from lineage_dagster.files.documents import read_document
-from lineage_dagster.files.documents.content import Paragraph
+from lineage_dagster.files.documents import markdown, markdown_tables, read_document
+from lineage_dagster.files.documents.content import Paragraph, Unreadable
 from tests.support.documents import picture
 from tests.support.office import pictures_of, text_of
 
@@ -156,3 +156,28 @@ def test_plain_text_keeps_the_lines_that_matter(text):
 def test_front_matter_is_kept_and_is_no_heading(matter):
     parts = read_document(f"{matter}\n# Rota".encode(), ".md")
     assert [(part.text, part.is_heading) for part in parts] == [(matter, False), ("# Rota", True)]
+
+
+@pytest.mark.parametrize(
+    "six_cells",
+    [
+        "|a|b|\n|-|-|\n|1|2|\n|3\\||4|",
+        "a|b\n-|-\n1|2|3|4",
+        "|a|b|\n|-|-|\n\n> |a|b|\n> |-|-|\n\n- |a|b|\n  |-|-|",
+        "|a|b|c|\n|-|-|-|\n|1|2|3|\n```\n|a|b|\n|-|-|\n```\n\na | b\n\n<table><td>a</table>",
+    ],
+)
+def test_the_tables_of_a_markdown_file_have_one_limit_of_cells(monkeypatch, six_cells):
+    monkeypatch.setattr(markdown_tables, "MAX_CELLS", 6)
+    assert text_of(six_cells, ".md")
+    monkeypatch.setattr(markdown_tables, "MAX_CELLS", 5)
+    monkeypatch.setattr(markdown, "SyntaxTreeNode", None)
+    with pytest.raises(Unreadable, match=r"over the limit of 5 cells\. Split it"):
+        text_of(six_cells, ".md")
+
+
+@pytest.mark.parametrize("after", ["\nWords", "# Costs", "2. Two", "> Said", "---", "<div>", "    code"])
+def test_a_markdown_table_ends_where_another_block_starts(after):
+    table, other = read_document(f"|a|b|\n|-|-|\n1|2\n{after}".encode(), ".md")
+    assert table.text == "| a | b |\n| --- | --- |\n| 1 | 2 |"
+    assert other.text == text_of(after, ".md")

@@ -9,6 +9,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from lineage_dagster.files.documents.content import TOO_DEEP, Paragraph, Unreadable
 from lineage_dagster.files.documents.formatting import unwrapped, without_emphasis
+from lineage_dagster.files.documents.markdown_tables import TableRule
 
 _MOST_NESTED = 100
 _LONGEST_REPEATED_CELL = 200
@@ -25,6 +26,7 @@ def read_markdown(markdown: str, clean: Callable[[str], str] = without_emphasis)
     if _NESTED_MARKERS.search(markdown):
         raise Unreadable(TOO_DEEP)
     parser = MarkdownIt("commonmark", {"maxNesting": _MOST_NESTED, "inline_definitions": True})
+    parser.block.ruler.at("table", TableRule(), {"alt": ["paragraph", "reference"]})  # it may interrupt these
     tokens = parser.enable("table").disable("inline").parse(markdown)
     if any(token.level >= _MOST_NESTED - 1 for token in tokens):  # the parser drops what is deeper
         raise Unreadable(TOO_DEEP)
@@ -84,7 +86,7 @@ class _Writer:
                 return "---"
             case "definition":
                 return unwrapped(self._source(node))
-            case "table":  # from its lines, since the parser drops the cells that its header lacks
+            case "table":
                 header, _, *body = self._source(node)
                 header = re.sub(r"^([-*+]|\d+[.)]) +(?=\|)", "", header) if node.level else header
                 return table_text([self._cells(line) for line in [header, *body]])
