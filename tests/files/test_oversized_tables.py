@@ -72,6 +72,42 @@ def test_rows_and_columns_are_counted_before_they_are_kept(tmp_path, monkeypatch
             read_table(path, TableOptions())
 
 
+@pytest.mark.parametrize(("limit", "most"), [("MAX_ROWS", 600), ("MAX_CELLS", 1800)])
+@pytest.mark.parametrize(
+    ("top", "end", "options"),
+    [
+        ("id,a,b\n", "", {}),
+        (",a,b\n", "\n,,\n" * 2, {}),
+        ("Title\n\nid,a,b\n", "", {}),
+        ("id,a,b\nId,A,B\n" + ",".join(['"{""ImportId"":1}"'] * 3) + "\n", "", {}),
+        ("Made,today\nid,a,b\n", "", {"header_row": 2}),
+        ("id,a,b\n", "Total,1,2\n", {"last_row": 1201}),
+    ],
+    ids=["plain", "row labels and empty rows", "title", "Qualtrics", "header_row", "last_row"],
+)
+def test_a_csv_file_is_counted_exactly_before_its_rows_are_kept(
+    tmp_path, monkeypatch, limit, most, top, end, options
+):
+    path = tmp_path / "t.csv"
+    path.write_text(top + '1,"two\nlines",5" disk\n' * 600 + end)
+    for module in (columns, delimited):
+        monkeypatch.setattr(module, limit, most)
+    assert len(list(read_table(path, TableOptions(**options))[1][0])) == 600
+    monkeypatch.setattr(columns, limit, most - 1)
+    monkeypatch.setattr(delimited, "SpooledRows", None)
+    with pytest.raises(DataError, match=f"over the limit of {most - 1:,} "):
+        read_table(path, TableOptions(**options))
+
+
+def test_a_list_inside_a_json_row_is_not_counted_as_rows(tmp_path, monkeypatch):
+    records = [{"id": 1, "tags": [{"a": 1}] * 3}]
+    for module in (columns, json_records):
+        monkeypatch.setattr(module, "MAX_ROWS", 2)
+    for document in (records, {"data": records, "about": records[0]}):
+        (tmp_path / "t.json").write_text(json.dumps(document))
+        assert read_table(tmp_path / "t.json", TableOptions())[1][0] == ["1"]
+
+
 def repeated(count, text):
     return pa.DictionaryArray.from_arrays(pa.array([0] * count, pa.int32()), pa.array([text]))
 

@@ -19,6 +19,7 @@ from lineage_dagster.files.names import column_name
 from lineage_dagster.files.tables.columns import (
     MAX_BYTES,
     MAX_CELL_BYTES,
+    MAX_CELLS,
     MAX_DELIMITED_BYTES,
     MAX_ROWS,
     Columns,
@@ -27,7 +28,7 @@ from lineage_dagster.files.tables.columns import (
     tidy,
     too_long,
 )
-from lineage_dagster.files.tables.grid import find_data
+from lineage_dagster.files.tables.grid import check_size_ahead, find_data
 from lineage_dagster.files.tables.header import Grid
 from lineage_dagster.files.tables.long_columns import SpooledRows
 from lineage_dagster.files.tables.long_stretches import refuse_a_long_line
@@ -53,7 +54,8 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
             )
         separator, first_line = _stated(top, options.separator, options.header_row or 1)
         separator = separator or _find_separator(path, lines, first_line, options.header_row is None)
-        check_size(path, cells=sum(text.count(separator) for text in _texts(lines)))
+        separators, line_ends = (sum(text.count(end) for text in _texts(lines)) for end in (separator, "\n"))
+        check_size(path, cells=separators)
         sample = _parse(path, lines, first_line, separator, _ROWS_SAMPLED, strict=False)
         check_size(path, columns=max((len(sample.filled(n)) for n in range(len(sample.rows))), default=0))
         # Parsing stops just past the limit, with room for a title and the header.
@@ -61,8 +63,9 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
             _batches, path, lines, first_line, separator, MAX_ROWS + _ROWS_SAMPLED, True, options.strip
         )
         has_quotes = separator != "\t" or (any('"' in text for text in _texts(lines)) and _is_quoted(parse))
+        if line_ends > MAX_ROWS or separators + line_ends > MAX_CELLS:  # keeping rows takes far longer
+            check_size_ahead(_up_to(options.last_row, parse(has_quotes)), options)
         rows = SpooledRows(_up_to(options.last_row, parse(has_quotes)), options.header_row is not None)
-    check_size(path, rows=len(rows.numbers) - _ROWS_SAMPLED + 1)
     names, indexes, data = find_data(rows.sample, options)
     start = len(rows.sample.rows) - len(data.rows)
     check_size(path, rows=len(rows.numbers) - start, columns=len(names))

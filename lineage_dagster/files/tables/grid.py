@@ -2,6 +2,7 @@
 
 import bisect
 from collections import Counter
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -74,6 +75,18 @@ def find_data(grid: Grid, options: TableOptions) -> Data:
     if header_row is None:
         refuse_rows_that_are_not_data(grid, header)
     return Data(told_apart(list(map(column_name, names))), columns, data)
+
+
+def check_size_ahead(batches: Iterator[Grid], options: TableOptions) -> None:
+    """Counts the data without keeping them. The first batch has to reach well past the header."""
+    top = next(batches)
+    if not top.rows:
+        return
+    header = find_header(top) if options.header_row is None else 0
+    start = header + (3 if options.header_row is None and _is_from_qualtrics(top, header) else 1)
+    has_row_labels = not top.rows[header][0].strip() and any(row[0].strip() for row in top.rows[start:])
+    rows = len(top.rows) - start + sum(len(batch.rows) for batch in batches)
+    check_size(top.source, rows=rows, columns=len(top.filled(header)) + has_row_labels)
 
 
 def _fill_merged_cells(grid: Grid, header: int) -> None:

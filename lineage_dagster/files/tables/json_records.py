@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -74,14 +74,18 @@ def _text_within_the_limits(path: Path, decoder: Decoder) -> str:
     if text.count("{") > MAX_ROWS:
         rows = 0 if is_one_value else text.count("\n{")
         with suppress(ValueError, RecursionError):  # reading it says why
-            counted = json.loads(text, object_pairs_hook=_longest_list)
-            rows = len(counted) if isinstance(counted, list) else counted
-        check_size(path, rows=rows if isinstance(rows, int) else 0)
+            rows = _longest_list(text)
+        check_size(path, rows=rows)
     return text
 
 
-def _longest_list(pairs: list[tuple[str, Any]]) -> int:
-    return max([len(value) for _, value in pairs if isinstance(value, list)], default=0)
+def _longest_list(text: str) -> int:
+    """The length of the list that the text is, or of the longest one in the object that it is."""
+    # Each object pushes out the one before, and the outermost ends last. A hook in Python is far slower.
+    last_object = deque[list[tuple[str, Any]]]([[]], maxlen=1)
+    document = json.loads(text, object_pairs_hook=last_object.append)
+    values = [value for _, value in last_object[0]] if document is None else [document]
+    return max((len(value) for value in values if isinstance(value, list)), default=0)
 
 
 def _documents(path: Path, text: str) -> tuple[list[Any], list[int]]:
