@@ -1,12 +1,15 @@
 """`nearest_asset` as a step: its result, its plan, its history and bad input."""
 
 import re
+import tracemalloc
 
 import dagster as dg
 import pandas as pd
 import pytest
 
 import lineage_dagster as ld
+from lineage_dagster.engine.makers import nearest
+from lineage_dagster.files.text import MEGABYTE
 from lineage_dagster.spec.values.table import Table
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.testing import Reply
@@ -217,6 +220,26 @@ def test_a_bad_table_is_named(work):
     assert "text is not a table. among= takes" in said["in_text"]
     assert "choose another among_id_column" in said["in_twice"]
     assert "Row 1 of other: the text, line 1: there is no field `name`" in said["in_other"]
+
+
+def test_a_result_past_the_limit_is_refused_without_being_held(work, monkeypatch):
+    make_result, peaks = nearest.NearestMaker._result, []
+
+    def traced(maker, found):
+        tracemalloc.start()
+        try:
+            return make_result(maker, found)
+        finally:
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    monkeypatch.setattr(nearest.NearestMaker, "_result", traced)
+    monkeypatch.setattr(nearest, "MAX_VALUE_BYTES", 16 * MEGABYTE)
+    ours = giving("ours", [row | {"notes": "x" * 10_000} for row in rows(*["hat"] * 100)])
+    near = ld.nearest_asset("near", over="ours", among="ours", k=20, **NAMES)
+    [event] = work.materialize(ours, near, succeed=False).get_step_failure_events()
+    assert "near would be over 16 MB" in event.step_failure_data.user_failure_data.description
+    assert max(peaks) < 8 * MEGABYTE
 
 
 def test_a_quotation_leads_to_its_page_and_only_a_rows_own_matches_can_be_cited(work, server):

@@ -1,8 +1,9 @@
 """The rows of a table, each with the rows of another that are most like it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 
 from lineage_dagster.engine.calls.recovery import Question
 from lineage_dagster.engine.makers.base import Maker, Recalled
@@ -183,18 +184,22 @@ class NearestMaker(Maker[NearestStep]):
         over, among = self._over, self._among.table
         matches = [ordered_json(match_of(among, among.row(row))).encode() for row in self._candidates]
         columns = over.table.table.columns or self.step.id_columns
-        lines = [table_bytes([*columns, self.step.column], [], over.table.table.types)]
-        size = 0
-        for row, line in zip(over.table.positions, over.rows.lines(0, len(over.rows)), strict=True):
-            own = b",".join([matches[position] for position in found.get(row, ()) if position != NONE])
-            lines.append(b"%s,[%s]]\n" % (line.removesuffix(b"]\n"), own))
-            if (size := size + len(lines[-1])) > MAX_VALUE_BYTES:
-                raise DataError(
-                    f"{self.address} would be over {MAX_VALUE_BYTES // MEGABYTE} MB, as each match holds a "
-                    f"whole row of {self._among.name}. Lower k=, give that table fewer or shorter columns, "
-                    f"or split {over.name} into partitions."
-                )
-        return Value.table(lines)
+        header = table_bytes([*columns, self.step.column], [], over.table.table.types)
+        own_lines = over.rows.lines(0, len(over.rows))
+
+        def lines() -> Iterator[bytes]:
+            for row, line in zip(over.table.positions, own_lines, strict=True):
+                own = b",".join([matches[position] for position in found.get(row, ()) if position != NONE])
+                yield b"%s,[%s]]\n" % (line.removesuffix(b"]\n"), own)
+
+        # The lines are measured first and then made again, so that none is held for a table that is refused.
+        if any(size > MAX_VALUE_BYTES for size in accumulate(map(len, lines()))):
+            raise DataError(
+                f"{self.address} would be over {MAX_VALUE_BYTES // MEGABYTE} MB, as each match holds a "
+                f"whole row of {self._among.name}. Lower k=, give that table fewer or shorter columns, "
+                f"or split {over.name} into partitions."
+            )
+        return Value.table([header, *lines()])
 
     def _report(self, done: int, total: int) -> None:
         if time.monotonic() - self._reported >= SECONDS_BETWEEN_REPORTS:
