@@ -181,3 +181,11 @@ def test_a_markdown_table_ends_where_another_block_starts(after):
     table, other = read_document(f"|a|b|\n|-|-|\n1|2\n{after}".encode(), ".md")
     assert table.text == "| a | b |\n| --- | --- |\n| 1 | 2 |"
     assert other.text == text_of(after, ".md")
+
+
+@pytest.mark.parametrize(("marker", "most"), [("> ", 97), ("- ", 48)])
+def test_markdown_that_nests_too_deeply_stops_the_parser_there(monkeypatch, marker, most):
+    assert text_of(marker * most + "Kept", ".md") == marker * most + "Kept"
+    monkeypatch.setattr(markdown_tables, "MAX_CELLS", 0)
+    with pytest.raises(Unreadable, match="too deeply"):
+        text_of(marker * (most + 1) + "Lost\n\n|never|reached|\n|-|-|", ".md")

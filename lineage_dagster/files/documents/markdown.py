@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode
 
 from lineage_dagster.files.documents.content import TOO_DEEP, Paragraph, Unreadable
@@ -27,14 +28,20 @@ def read_markdown(markdown: str, clean: Callable[[str], str] = without_emphasis)
         raise Unreadable(TOO_DEEP)
     parser = MarkdownIt("commonmark", {"maxNesting": _MOST_NESTED, "inline_definitions": True})
     parser.block.ruler.at("table", TableRule(), {"alt": ["paragraph", "reference"]})  # it may interrupt these
+    parser.block.ruler.before("table", "depth", _refuse_a_deep_block)
     tokens = parser.enable("table").disable("inline").parse(markdown)
-    if any(token.level >= _MOST_NESTED - 1 for token in tokens):  # the parser drops what is deeper
-        raise Unreadable(TOO_DEEP)
     writer = _Writer(markdown.split("\n"), clean)
     for block in SyntaxTreeNode(tokens).children:
         for node in block.children if block.type.endswith("_list") else [block]:
             if text := writer.text(node).rstrip():
                 yield Paragraph(text, is_heading=node.type == "heading")
+
+
+def _refuse_a_deep_block(state: StateBlock, *_: int) -> bool:
+    """A rule that matches nothing. Without it, the parser would drop what is too deep and go on."""
+    if state.level >= _MOST_NESTED - 2:  # a list and its item open two levels at once
+        raise Unreadable(TOO_DEEP)
+    return False
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
