@@ -99,6 +99,13 @@ def test_a_csv_file_is_counted_exactly_before_its_rows_are_kept(
         read_table(path, TableOptions(**options))
 
 
+def test_the_commas_of_quoted_prose_are_no_cells(tmp_path, monkeypatch):
+    prose = "well, " * 200_000  # which spans two of the blocks that are read
+    for module in (columns, delimited):
+        monkeypatch.setattr(module, "MAX_CELLS", 100)
+    assert list(read_table(saved(tmp_path / "t.csv", prose), TableOptions())[1][1]) == [prose.strip()]
+
+
 def test_a_list_inside_a_json_row_is_not_counted_as_rows(tmp_path, monkeypatch):
     records = [{"id": 1, "tags": [{"a": 1}] * 3}]
     for module in (columns, json_records):

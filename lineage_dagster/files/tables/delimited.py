@@ -55,7 +55,8 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
         separator, first_line = _stated(top, options.separator, options.header_row or 1)
         separator = separator or _find_separator(path, lines, first_line, options.header_row is None)
         separators, line_ends = (sum(text.count(end) for text in _texts(lines)) for end in (separator, "\n"))
-        check_size(path, cells=separators)
+        if separators > MAX_CELLS:
+            check_size(path, cells=_outside_quotes(separator, lines))
         sample = _parse(path, lines, first_line, separator, _ROWS_SAMPLED, strict=False)
         check_size(path, columns=max((len(sample.filled(n)) for n in range(len(sample.rows))), default=0))
         # Parsing stops just past the limit, with room for a title and the header.
@@ -63,7 +64,8 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
             _batches, path, lines, first_line, separator, MAX_ROWS + _ROWS_SAMPLED, True, options.strip
         )
         has_quotes = separator != "\t" or (any('"' in text for text in _texts(lines)) and _is_quoted(parse))
-        if line_ends > MAX_ROWS or separators + line_ends > MAX_CELLS:  # keeping rows takes far longer
+        # Counting the rows of a file that may be past a limit is far quicker than keeping them.
+        if line_ends > MAX_ROWS + _ROWS_SAMPLED or separators + line_ends > MAX_CELLS:
             check_size_ahead(_up_to(options.last_row, parse(has_quotes)), options)
         rows = SpooledRows(_up_to(options.last_row, parse(has_quotes)), options.header_row is not None)
     names, indexes, data = find_data(rows.sample, options)
@@ -133,6 +135,16 @@ def _as_lines(text: str) -> TextIO:
 def _texts(lines: TextIO) -> Iterator[str]:
     lines.seek(0)
     return iter(partial(lines.read, MEGABYTE), "")
+
+
+def _outside_quotes(separator: str, lines: TextIO) -> int:
+    """How often it stands there. The commas of quoted prose part no cells."""
+    count = quotes = 0
+    for text in _texts(lines):
+        stretches = text.split('"')
+        count += "".join(stretches[quotes % 2 :: 2]).count(separator)
+        quotes += len(stretches) - 1
+    return count
 
 
 def _stated(top: str, separator: str | None, first_line: int) -> tuple[str | None, int]:
