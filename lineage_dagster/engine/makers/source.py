@@ -29,7 +29,7 @@ S = TypeVar("S", bound=FileStep, covariant=True)
 class _Read(NamedTuple):
     of: str
     """All that the reading depends on."""
-    value: Value
+    value: Value | DataError
     warnings: list[str]
     entries: list[Entry] | None
 
@@ -101,8 +101,16 @@ class SourceMaker(Maker[S]):
         if planned and planned.of == of and not self.step_run.is_dry:
             self.warnings += planned.warnings
             self._entries = planned.entries
+            if isinstance(planned.value, DataError):
+                raise planned.value
             return planned.value
-        value = self._read_in_users_words()
+        try:
+            value = self._read_in_users_words()
+        except DataError as error:
+            if self.step_run.is_dry and fingerprint and self._has_stayed_the_same():
+                refusal = type(error)(*error.args)  # without the traceback, which holds the file's content
+                _read_by_a_plan[self.address] = _Read(of, refusal, list(self.warnings), None)
+            raise
         if fingerprint and self._has_stayed_the_same():
             if self.step_run.is_dry:
                 _read_by_a_plan[self.address] = _Read(of, value, list(self.warnings), self._entries)
