@@ -1,10 +1,9 @@
 """A partition whose period is closed keeps its result, whatever changes under it."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from lineage_dagster.engine.inputs import StepRun, as_read
+from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.spec.steps.base import Step
 from lineage_dagster.store.content import Content
 from lineage_dagster.store.records import Version
@@ -25,5 +24,4 @@ def frozen_run(content: Content, step_run: StepRun[Any], head: Version | None) -
     is_reopened = asked and asked.reroll and not (asked.row or asked.rows or asked.where)
     if is_reopened or not (head and is_frozen(content, step_run.step, head)):
         return None
-    inputs = {name: as_read(content, head, name, today) or today for name, today in step_run.inputs.items()}
-    return replace(step_run, inputs=inputs)
+    return step_run.on_the_inputs_of(head, content)

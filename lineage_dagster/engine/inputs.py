@@ -1,9 +1,9 @@
 """What a step is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import pydantic
 
@@ -192,6 +192,11 @@ class StepRun(Generic[S]):
     @property
     def links(self) -> list[Link]:
         return [link for name in sorted(self.inputs) for link in self.inputs[name].links]
+
+    def on_the_inputs_of(self, version: Version, content: Content) -> Self:
+        """With today's in the place of any that the store lacks."""
+        then = {name: as_read(content, version, name, today) or today for name, today in self.inputs.items()}
+        return replace(self, inputs=then)
 
     def variables(self, leave_out: str | None = None) -> dict[str, Any]:
         names = (name for name in self.inputs if name not in (leave_out, CITED))
