@@ -1,42 +1,28 @@
 """Under `evidence=`, decisions stay with their text when its id or its file's name passes to another."""
 
-import itertools
 import json
 
 import pytest
 
-from tests.support.facts import FACTS_OF_ROWS, correct, define_facts, fact, facts, sentences_in
+from tests.support.facts import (
+    DOOR,
+    LIFT,
+    ROOF,
+    SHAPES,
+    correct,
+    define_facts,
+    define_facts_of_rows,
+    fact,
+    facts,
+    give,
+    seen,
+)
 from tests.support.tickets import as_csv, calls_to_update, redefine, rows_in, with_cells
-
-SHAPES = {
-    "one answer": "schema=Fact",
-    "items": "schema=Facts, explode='facts'",
-    "items and a shared field": "schema=FactsAndTone, explode='facts'",
-}
-ROOF, DOOR, LIFT = "The roof leaks.\n\nIt is old.", "The door jams.", "The lift is slow."
-
-
-def give(work, *bodies):
-    work.write("tickets.csv", as_csv([{"id": n, "body": body} for n, body in enumerate(bodies, 1)]))
-
-
-def seen(work):
-    return {row["body"]: (row["fact"], row["status"]) for row in facts(work)}
 
 
 @pytest.fixture(params=SHAPES)
 def tickets(request, work, server):
-    numbers = itertools.count()
-
-    def respond(received):
-        first = {"fact": f"wording {next(numbers)}", "quote": sentences_in(received.prompt[6:])[0]}
-        fields = received.body["response_format"]["json_schema"]["schema"]["properties"]
-        return {name: (first | {"facts": [first], "tone": "calm"})[name] for name in fields}
-
-    server.respond = respond
-    give(work, ROOF, DOOR, LIFT)
-    work.define(FACTS_OF_ROWS.replace("KEY", "facts").replace("SHAPE", SHAPES[request.param]))
-    work.update()
+    define_facts_of_rows(work, server, request.param)
     roof = fact(work, "roof")
     quote = "It is old." if request.param == "one answer" else roof["quote"]
     work.edit("facts", json.dumps({"fact": "mine", "quote": quote}), "--row", roof["id"])

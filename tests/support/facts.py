@@ -49,6 +49,13 @@ defs = ld.definitions([
 ])
 """
 
+SHAPES = {
+    "one answer": "schema=Fact",
+    "items": "schema=Facts, explode='facts'",
+    "items and a shared field": "schema=FactsAndTone, explode='facts'",
+}
+ROOF, DOOR, LIFT = "The roof leaks.\n\nIt is old.", "The door jams.", "The lift is slow."
+
 SURVEY = """\
 # Survey
 
@@ -115,3 +122,26 @@ def correct(work, row, **cells):
 def save(work, edit):
     """Save the working copy with the lines that `edit` makes of its lines."""
     work.write("artifacts/facts.csv", as_csv(edit(rows_in(work.artifact("facts.csv")))))
+
+
+def give(work, *bodies):
+    work.write("tickets.csv", as_csv([{"id": n, "body": body} for n, body in enumerate(bodies, 1)]))
+
+
+def seen(work):
+    return {row["body"]: (row["fact"], row["status"]) for row in facts(work)}
+
+
+def define_facts_of_rows(work, server, shape):
+    """Three tickets, each with one fact, which quotes its first sentence."""
+    numbers = itertools.count()
+
+    def respond(received):
+        first = {"fact": f"wording {next(numbers)}", "quote": sentences_in(received.prompt[6:])[0]}
+        fields = received.body["response_format"]["json_schema"]["schema"]["properties"]
+        return {name: (first | {"facts": [first], "tone": "calm"})[name] for name in fields}
+
+    server.respond = respond
+    give(work, ROOF, DOOR, LIFT)
+    work.define(FACTS_OF_ROWS.replace("KEY", "facts").replace("SHAPE", SHAPES[shape]))
+    work.update()

@@ -62,16 +62,18 @@ def read_facts(view: StepView, table: SavedTable, base: PastVersion) -> Saved:
     assert isinstance(rows, EvidenceRows)
 
     def checked(row: str, typed: Value) -> Value:
+        holder = rows.holding(row, base)
+        if not holder.can_ask(row_now := holder.id_now(row, base)):
+            raise Rejected("its document has left the source" if base.has_answer(row) else "it holds no item")
         return checked_as_typed(
-            typed, base.schema, rows.schema, lambda answer: rows.parse(row, to_text(answer), None)
+            typed, base.schema, rows.schema, lambda answer: holder.parse(row_now, to_text(answer), None)
         )
 
-    def parse(row: str, typed: Value) -> Value:
-        if not rows.can_ask(row_now := rows.id_now(row, base)):
-            raise Rejected("its document has left the source" if base.has_answer(row) else "it holds no item")
-        return checked(row_now, typed)
+    def is_an_item(row: str) -> bool:
+        """A line may also stand for an input's row that failed or is left out."""
+        return rows.can_ask(row) or rows.bases.ground_in(base.request(row)) is not None
 
-    saved = table.read(view.table_rows.asks_alike, parse)
+    saved = table.read(view.table_rows.asks_alike, checked)
     for label, (inputs, typed) in table.new_lines().items():
         try:
             answer = table.answer_in(typed)
@@ -81,7 +83,7 @@ def read_facts(view: StepView, table: SavedTable, base: PastVersion) -> Saved:
                 saved.signatures[row] = signature
         except Rejected as problem:
             saved.bad[label] = BadRow(str(problem).rstrip("."), [], {})
-    deleted = [row for row in table.deleted if rows.can_ask(row)]
+    deleted = list(filter(is_an_item, table.deleted))
     if len(deleted) >= _FEWEST_DELETIONS_DOUBTED and 2 * len(deleted) > len(base.rows):
         saved.not_taken.append("the deletion of most rows, as the file may have been filtered or cut short")
     else:
@@ -110,6 +112,21 @@ def as_an_edit(view: StepView, strike: Instruction) -> Instruction:
 
 
 def _added(rows: EvidenceRows, cells: Cells, inputs: Cells, base: PastVersion) -> str:
+    """An item goes into today's source, or else into the one that its person saw."""
+    seen = rows.as_seen_in(base)
+    meant_then = _documents_meant(seen, inputs, base) if seen else []
+    if seen and meant_then and all(rows.has_left(seen.origin(document)) for document in meant_then):
+        return seen.add(cells, meant_then)
+    try:
+        return rows.add(cells, _documents_meant(rows, inputs, base) or list(rows.source.documents.values()))
+    except Rejected:
+        if seen and meant_then:
+            with suppress(Rejected):
+                return seen.add(cells, meant_then)
+        raise
+
+
+def _documents_meant(rows: EvidenceRows, inputs: Cells, base: PastVersion) -> list[Document]:
     """The input cells that were typed or copied into its line say which document is meant."""
     table = rows.source.table
     names = ["path"] if rows.source.holds_documents else list(inputs)
@@ -126,9 +143,7 @@ def _added(rows: EvidenceRows, cells: Cells, inputs: Cells, base: PastVersion) -
 
     documents = rows.source.documents
     meant = list(filter(is_meant, documents.values()))
-    if source_row:
-        meant = [documents[rows.id_now(document.name, base)] for document in meant]
-    return rows.add(cells, meant or list(documents.values()))
+    return [documents[rows.id_now(document.name, base)] for document in meant] if source_row else meant
 
 
 def _documents_named(rows: EvidenceRows, name: str) -> list[Document]:

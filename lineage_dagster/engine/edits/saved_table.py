@@ -62,7 +62,9 @@ class SavedTable:
         """How many changes a person would have made. To sign a row that they change is no further one."""
         cells = sum(len(changed.difference(self._review)) or 1 for changed in self._changed.values())
         missing = len(self._shown.positions) - len(self._rows)
-        strangers = len(self._strangers) + len(self._new)
+        # Nobody makes up an item's id, so a version that has it is likelier, whatever was typed in its line.
+        per_stranger = len(self._columns) if self._layout.has_items else 1
+        strangers = per_stranger * len(self._strangers) + len(self._new)
         return cells + missing + strangers + self._other_columns * len(self._rows)
 
     @property

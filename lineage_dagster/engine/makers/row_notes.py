@@ -66,10 +66,11 @@ def of_corrections_that_leave(view: StepView, resolver: Resolver) -> list[str]:
     )
     warnings = [f"These corrections {said}: {', '.join(named)}. {returns}"] if named else []
     if view.layout.evidence and (head := past.head):
+        leaving = (row for row in resolver.acceptances.rows if not view.rows.is_asked(row))
         accepted = [
-            f"row {row} ({resolver.acceptances.of(row)[0].act.person})"
-            for row in resolver.acceptances.rows
-            if head.entry(row, EntryKind.ACCEPT) and not view.rows.is_asked(row)
+            f"row {row} ({act.person})"
+            for row, act in ((row, resolver.acceptances.of(row)[0].act) for row in leaving)
+            if head.entry(row, EntryKind.ACCEPT) or act.record.created > head.version.created
         ]
         if accepted:
             warnings.append(f"These acceptances {said}: {listed(accepted)}. {returns}")

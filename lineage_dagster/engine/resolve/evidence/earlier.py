@@ -39,7 +39,8 @@ class EarlierFacts:
         past = self.past
         if past.head is None:
             return None, {}
-        for version in itertools.islice(past.history(), _VERSIONS_SEARCHED):
+        # The head is an earlier version where a saved file is set against what its person saw.
+        for version in itertools.chain([past.head], itertools.islice(past.history(), _VERSIONS_SEARCHED)):
             entry = version.entry("", EntryKind.PASSAGE)
             if entry and entry.basis == self.bases.asked.digest and (ledger := self.ledger_in(version)):
                 return version, ledger

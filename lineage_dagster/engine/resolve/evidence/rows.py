@@ -1,10 +1,12 @@
 """The rows of a step with `evidence=`: its facts, which people decide on one by one."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from lineage_dagster.engine.past import PastVersion
+from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
 from lineage_dagster.engine.resolve.evidence.asking import Replies, ask
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, succeeds
@@ -45,6 +47,18 @@ class Shared:
         self.checks = Checks(self.source)
         self.added: dict[str, DecidedFact] = {}
         """The items that a person is adding, until their decisions are recorded."""
+        self._by_version: dict[PastVersion, Shared | None] = {}
+
+    def as_seen_in(self, version: PastVersion) -> "Shared | None":
+        """The same with that version as the head, on its inputs. None where those are today's."""
+        if version not in self._by_version:
+            session, today, past = self.asked.session, self.asked.step_run, self.asked.past
+            then = replace(today.on_the_inputs_of(version.version, past.content), is_dry=True, warnings=[])
+            its_past = Past(past.store, past.address, version.version)
+            its_past.new_bases, its_past.unstored = past.new_bases, past.unstored
+            differs = [link.value for link in then.links] != [link.value for link in today.links]
+            self._by_version[version] = Shared(MapRows(session, then, its_past)) if differs else None
+        return self._by_version[version]
 
 
 class EvidenceRows(Rows):
@@ -59,12 +73,35 @@ class EvidenceRows(Rows):
         self.replies = replies or {}
         self.source, self.bases, self.evidence = shared.source, shared.bases, shared.source.evidence
         self._grounds: dict[str, tuple[Document, Ground] | None] = {}
+        self._seen: dict[PastVersion, EvidenceRows | None] = {}
 
     def after_asking(self, only: Collection[str] | None = None) -> Self:
         rows = [row for row in self.to_ask if only is None or row in only]
         asked = type(self)(self._shared, self._standing, ask(self.source, rows, self._standing))
         asked._model, asked._decided = self._model, self._decided
         return asked
+
+    def as_seen_in(self, version: PastVersion) -> "EvidenceRows | None":
+        """The facts in the source that this version read. None if that is today's, or cannot be read."""
+        if version not in self._seen:
+            self._seen[version] = None
+            with suppress(DataError, UsageError):  # it may lack a column that the step reads by now
+                if (shared := self._shared.as_seen_in(version)) and (
+                    rows := EvidenceRows(shared, self._standing)
+                ).ledger:
+                    self._seen[version] = rows
+        return self._seen[version]
+
+    def holding(self, row: str, version: PastVersion) -> "EvidenceRows":
+        """These rows, or those that a person saw in that version if the fact's document has left since."""
+        ground = self.bases.ground_in(version.request(row))
+        if self.can_ask(self.id_now(row, version)) and not (ground and self.has_left(ground.document)):
+            return self
+        seen = self.as_seen_in(version)
+        return seen if seen and seen.can_ask(row) else self
+
+    def has_left(self, origin: str) -> bool:
+        return self._shared.earlier.origins.holder_of(origin) is None
 
     @property
     def to_ask(self) -> list[str]:
@@ -172,6 +209,8 @@ class EvidenceRows(Rows):
 
     def basis_of_edit(self, row: str, value: Value, basis: Basis, base: str) -> Basis:
         """An edit that quotes another passage rests on that one."""
+        if (seen := self._typed_into(row, basis.digest, base)) is not self:
+            return seen.basis_of_edit(row, value, basis, base)
         row_now = row if self.source.has_items else self.id_now(row, self._showing(row, basis.digest, base))
         if not self.can_ask(row_now):
             return basis
@@ -207,6 +246,8 @@ class EvidenceRows(Rows):
     def inputs_behind(self, row: str, basis: str | None, base: str) -> dict[str, Value]:
         if (seen := self._showing(row, basis, base)) and row in seen.table_with(row).positions:
             return {"row": Value.of(seen.table_with(row).input_row(row))}
+        if (rows := self._typed_into(row, basis, base)) is not self:
+            return rows.inputs_behind(row, basis, base)
         if not (row and self.can_ask(row)):
             return {}
         return {
@@ -263,9 +304,12 @@ class EvidenceRows(Rows):
     def document_of(self, row: str) -> Document:
         return self._found(row)[0]
 
+    def origin(self, document: Document) -> str:
+        """The name by which decisions know it."""
+        return self._shared.earlier.origins.of(document)
+
     def origin_of(self, row: str) -> str:
-        """The name by which decisions know the fact's document."""
-        return self._shared.earlier.origins.of(self._found(row)[0])
+        return self.origin(self.document_of(row))
 
     def origins_in(self, version: PastVersion, rows: Collection[str] | None = None) -> list[str]:
         """Those of the documents of these rows of the version, or with None of all."""
@@ -417,6 +461,12 @@ class EvidenceRows(Rows):
             return None
         version = self.past.find(base)
         return version.schema if version else None
+
+    def _typed_into(self, row: str, basis: str | None, base: str) -> "EvidenceRows":
+        """The rows `holding` a fact as the version `base` has it. An item that is added has no basis yet."""
+        version = self.past.find(base) if row else None
+        is_as_shown = version and not version.is_lost and version.request(row) == basis
+        return self.holding(row, version) if version and is_as_shown else self
 
     def _showing(self, row: str, basis: str | None, base: str) -> PastVersion | None:
         """The version `base`, if the fact rests on this basis there."""
