@@ -179,7 +179,12 @@ class PastVersion:
 
     def trail(self, row: str) -> Trail:
         """What that row's answer was first made from."""
-        entries = [entry for entry in self.entries_of(row) if entry.kind not in _NOT_OF_THE_ANSWER]
+        return self.trail_of(
+            [entry for entry in self.entries_of(row) if entry.kind not in _NOT_OF_THE_ANSWER]
+        )
+
+    def trail_of(self, entries: list[Entry]) -> Trail:
+        """Some of its entries, with what they cost and who wrote them."""
         if not self._answers:
             self._read_answers(entry for covered in self._covered for entry in self.entries_of(covered))
         self._read_answers(entries)

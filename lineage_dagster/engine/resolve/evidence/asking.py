@@ -36,10 +36,14 @@ class Reply(NamedTuple):
 
     @property
     def name(self) -> str:
-        return short(digest("call", [[entry.scope, entry.record] for entry in self.trail.entries]))
+        return name_of_call(self.trail)
 
 
 Replies = dict[str, Reply | Missing | Failed]
+
+
+def name_of_call(trail: Trail) -> str:
+    return short(digest("call", [[entry.scope, entry.record] for entry in trail.entries]))
 
 
 def ask(source: Source, rows: Sequence[str], standing: Standing) -> Replies:

@@ -1,11 +1,13 @@
 """The facts that a step's stored versions hold."""
 
 import itertools
+from collections.abc import Sequence
 from functools import cached_property
 
 from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground
 from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows, input_rows_of
+from lineage_dagster.engine.resolve.evidence.kept import KeptFacts
 from lineage_dagster.engine.resolve.evidence.ledger import (
     DecidedFact,
     Facts,
@@ -25,6 +27,7 @@ _VERSIONS_SEARCHED = 20
 class EarlierFacts:
     def __init__(self, source: Source, bases: Bases, past: Past) -> None:
         self.source, self.bases, self.past = source, bases, past
+        self.kept = KeptFacts(source, bases, past)
         self._origins_in: dict[PastVersion, dict[str, str]] = {}
         if past.head:
             past.head.expect([""])  # the entries of the step as a whole
@@ -69,7 +72,11 @@ class EarlierFacts:
     def origins(self) -> Origins:
         rows = self._rows or EarlierRows(self.source, {})
         decided = DecidedRows(self.source, self.bases, self.past, rows)
-        return Origins(self.source, decided, self.by_document, rows)
+
+        def kept_origins(new: Sequence[Document]) -> dict[str, str]:
+            return self.kept.returned(new, {facts.origin for facts in self.ledger.values()})
+
+        return Origins(self.source, decided, self.by_document, rows, kept_origins)
 
     def name_now(self, name: str, version: PastVersion) -> str:
         """Today's name of the document that had this one in that version, or the same if it has gone."""

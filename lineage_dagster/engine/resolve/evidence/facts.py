@@ -9,14 +9,10 @@ from lineage_dagster.engine.resolve.evidence.asking import Replies
 from lineage_dagster.engine.resolve.evidence.checks import Checks
 from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.ids import new_id
-from lineage_dagster.engine.resolve.evidence.ledger import (
-    DecidedFact,
-    Facts,
-    Ledger,
-    ledger_of,
-    renamed_ledger,
-)
+from lineage_dagster.engine.resolve.evidence.kept import Held
+from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Facts, Ledger
 from lineage_dagster.engine.resolve.evidence.settling import Settling
+from lineage_dagster.engine.resolve.evidence.source import Document
 from lineage_dagster.store.acts import AnyAct, Keep, Reroll
 from lineage_dagster.store.standing import Standing, count_incorporated
 
@@ -49,7 +45,7 @@ class ModelFacts:
     @cached_property
     def _settlings(self) -> list[Settling]:
         earlier = self._earlier
-        kept = self._kept()
+        keeps = earlier.kept.last_keeps([act for act in self._new_acts if isinstance(act, Keep)])
         rerolled = {*self._anew, *(act.row for act in self._new_acts if isinstance(act, Reroll))}
         decided: defaultdict[str, dict[str, DecidedFact]] = defaultdict(dict)
         for name, fact in self._decided.items():
@@ -57,7 +53,12 @@ class ModelFacts:
         settlings = []
         for name, document in earlier.source.documents.items():
             origin = earlier.origins.of(document)
-            before = kept.get(origin) or earlier.by_document.get(name)
+            kept = earlier.kept.of(keeps[origin], origin, document) if origin in keeps else None
+            before = kept or earlier.by_document.get(name)
+            rerolled_before_it_left: set[str] = set()
+            if not kept and (held := self._held_for(document, origin, before)):
+                before = kept = held.facts
+                rerolled_before_it_left = self._rerolled_since(held, document)
             if before and self._decided and earlier.source.has_items:
                 before = self._without_ids_of_others(before, name, origin)
             own = (
@@ -72,8 +73,8 @@ class ModelFacts:
                     document,
                     origin,
                     before,
-                    is_kept=origin in kept,
-                    rerolled=rerolled.intersection(own),
+                    is_kept=kept is not None,
+                    rerolled=rerolled.intersection(own) | rerolled_before_it_left,
                     decided=decided[name],
                 )
             )
@@ -96,18 +97,31 @@ class ModelFacts:
         ]
         return replace(before, facts=facts)
 
-    def _kept(self) -> Ledger:
-        """By origin, the facts that people have let stand since the head, by a keep or a rollback."""
-        kept: Ledger = {}
-        for keep in self._new_acts:
-            if isinstance(keep, Keep):
-                version = self._past.find(keep.version)
-                schema = self._earlier.source.evidence.schema
-                ledger = renamed_ledger(ledger_of(self._past.content, version), version, schema)
-                asked = self._earlier.bases.asked.digest
-                covered = {origin for origin, basis in self._past.covered_by(keep) if basis == asked}
-                kept |= {facts.origin: facts for facts in ledger.values() if facts.origin in covered}
-        return kept
+    def _held_for(self, document: Document, origin: str, before: Facts | None) -> Held | None:
+        """What an earlier keep holds for a document that has been away, or left out, since."""
+        earlier = self._earlier
+        if not self._standing.keeps or (
+            before and before.seen and before.asked == earlier.bases.asked.digest
+        ):
+            return None
+        is_left_out = all(map(earlier.source.rows.why_left_out, document.rows))
+        return None if is_left_out else earlier.kept.waiting_for(origin, document)
+
+    def _rerolled_since(self, held: Held, document: Document) -> set[str]:
+        """Its items by their ids, and its rows by their requests, as they may have had other ids."""
+        source = self._earlier.source
+        rerolls = [act for act in self._rerolls if act.record.created > held.since]
+        items = {fact.id for fact in held.facts.facts if source.has_items}
+        requests = {act.request for act in rerolls if act.row not in items}
+        rows = filter(source.rows.is_asked, document.rows if requests else ())
+        return {
+            *items.intersection(act.row for act in rerolls),
+            *(row for row in rows if source.rows.request(row).digest in requests),
+        }
+
+    @cached_property
+    def _rerolls(self) -> list[Reroll]:
+        return [act for act in self._standing.acts if isinstance(act, Reroll)]
 
     @cached_property
     def _new_acts(self) -> list[AnyAct]:

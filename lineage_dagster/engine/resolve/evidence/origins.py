@@ -4,7 +4,7 @@ A row that may be another one than before gets a new origin with the same root. 
 the first, whose decisions are in conflict there until a person settles them or the first returns.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from lineage_dagster.engine.resolve.evidence.bases import Ground, root_of, succeeds, successor_of
@@ -19,9 +19,18 @@ _NEW = " (new)"
 
 class Origins:
     def __init__(
-        self, source: Source, decided: DecidedRows, by_document: Mapping[str, Facts], rows: EarlierRows
+        self,
+        source: Source,
+        decided: DecidedRows,
+        by_document: Mapping[str, Facts],
+        rows: EarlierRows,
+        kept_origins: Callable[[Sequence[Document]], Mapping[str, str]],
     ) -> None:
-        """`by_document` holds the earlier facts by today's names."""
+        """`by_document` holds the earlier facts by today's names.
+
+        `kept_origins` gives, by name, the origins of those new documents that were kept and then left.
+        """
+        self._kept_origins = kept_origins
         self._source, self._decided, self._by_document, self._rows = source, decided, by_document, rows
 
     def of(self, document: Document) -> str:
@@ -68,6 +77,13 @@ class Origins:
         new = [document for name, document in documents.items() if name not in origins]
         origins |= self._decided.returned([*new, *rewritten], set(origins.values()))
         roots = set(map(root_of, origins.values()))
+        unknown = [document for document in new if document.name not in origins]
+        for name, origin in self._kept_origins(unknown).items():
+            # Where people have decided on either row, it takes more than its text to say which it is.
+            is_free = root_of(origin) not in roots and not self._decided.has(root_of(origin))
+            if is_free and (name in roots or not self._decided.has(name)):
+                origins[name] = origin
+                roots.add(root_of(origin))
         for document in new:
             if document.name not in origins:
                 origins[document.name] = self._first_origin(document, roots)

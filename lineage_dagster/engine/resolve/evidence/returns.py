@@ -65,6 +65,9 @@ class DecidedRows:
         """As the newest decision on that row saw them."""
         return next(filter(None, map(self._cells_of, self._by_origin.get(origin, ()))), None)
 
+    def has(self, root: str) -> bool:
+        return root in self._last_by_root
+
     def last_of(self, root: str) -> str:
         """Of the origins with this root, the one that has the newest decision."""
         return self._last_by_root.get(root, root)
