@@ -7,7 +7,8 @@ from typing import Any
 from lineage_dagster.engine.freezing import frozen_run
 from lineage_dagster.engine.inputs import StepRun
 from lineage_dagster.engine.past import Past
-from lineage_dagster.engine.resolve.evidence.rows import EvidenceRows, Shared
+from lineage_dagster.engine.resolve.evidence.rows import EvidenceRows
+from lineage_dagster.engine.resolve.evidence.shared import Shared
 from lineage_dagster.engine.resolve.questions import Questions
 from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.revising.revisions import Revisions

@@ -2,23 +2,20 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from lineage_dagster.engine.past import Past, PastVersion
+from lineage_dagster.engine.past import PastVersion
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
 from lineage_dagster.engine.resolve.evidence.asking import Replies, ask
-from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, succeeds
-from lineage_dagster.engine.resolve.evidence.checks import Checks
+from lineage_dagster.engine.resolve.evidence.bases import Ground, succeeds
 from lineage_dagster.engine.resolve.evidence.decided import decided_facts, ground_today, is_intact
-from lineage_dagster.engine.resolve.evidence.earlier import EarlierFacts
 from lineage_dagster.engine.resolve.evidence.facts import ModelFacts
 from lineage_dagster.engine.resolve.evidence.ids import new_id
 from lineage_dagster.engine.resolve.evidence.ledger import DecidedFact, Fact, Ledger
-from lineage_dagster.engine.resolve.evidence.source import Document, Place, Source
+from lineage_dagster.engine.resolve.evidence.shared import Shared
+from lineage_dagster.engine.resolve.evidence.source import Document, Place
 from lineage_dagster.engine.results import Answered, Failed, Missing, Trail, Unquoted
-from lineage_dagster.engine.steps.map.rows import MapRows
 from lineage_dagster.engine.steps.rows import Estimate, RowAnswers, Rows
 from lineage_dagster.errors import DataError, UsageError
 from lineage_dagster.spec.contract import Rejected
@@ -34,31 +31,6 @@ from lineage_dagster.wording import did_you_mean
 
 STRUCK = Value.json(None)
 """The edit by which a person strikes an item out."""
-
-
-class Shared:
-    """All that does not depend on people's decisions, and so is worked out once."""
-
-    def __init__(self, asked: MapRows) -> None:
-        self.asked = asked
-        self.source = Source(asked)
-        self.bases = Bases(asked.step_run, asked.past)
-        self.earlier = EarlierFacts(self.source, self.bases, asked.past)
-        self.checks = Checks(self.source)
-        self.added: dict[str, DecidedFact] = {}
-        """The items that a person is adding, until their decisions are recorded."""
-        self._by_version: dict[PastVersion, Shared | None] = {}
-
-    def as_seen_in(self, version: PastVersion) -> "Shared | None":
-        """The same with that version as the head, on its inputs. None where those are today's."""
-        if version not in self._by_version:
-            session, today, past = self.asked.session, self.asked.step_run, self.asked.past
-            then = replace(today.on_the_inputs_of(version.version, past.content), is_dry=True, warnings=[])
-            its_past = Past(past.store, past.address, version.version)
-            its_past.new_bases, its_past.unstored = past.new_bases, past.unstored
-            differs = [link.value for link in then.links] != [link.value for link in today.links]
-            self._by_version[version] = Shared(MapRows(session, then, its_past)) if differs else None
-        return self._by_version[version]
 
 
 class EvidenceRows(Rows):
@@ -86,10 +58,9 @@ class EvidenceRows(Rows):
         if version not in self._seen:
             self._seen[version] = None
             with suppress(DataError, UsageError):  # it may lack a column that the step reads by now
-                if (shared := self._shared.as_seen_in(version)) and (
-                    rows := EvidenceRows(shared, self._standing)
-                ).ledger:
-                    self._seen[version] = rows
+                shared = self._shared.as_seen_in(version)
+                rows = EvidenceRows(shared, self._standing) if shared else None
+                self._seen[version] = rows if rows and rows.ledger else None
         return self._seen[version]
 
     def holding(self, row: str, version: PastVersion) -> "EvidenceRows":
