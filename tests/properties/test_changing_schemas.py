@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import random
+import re
 
 import pytest
 
@@ -39,7 +40,7 @@ SHAPES = [
     "schema=Labels, explode='labels'",
     "schema=Label, evidence='quote'",
 ]
-TYPES = {"topic": "str", "subject": "str", "size": "int", "tone": "str | None = None"}
+TYPES = {"topic": "str", "subject": "str", "size": "int", "note": "str", "tone": "str | None = None"}
 BODIES = ["printer", "invoice", "password"]
 ACTIONS = int(os.environ.get("MODEL_ACTIONS", 8))
 
@@ -57,6 +58,8 @@ class Team(Product):
         self.typed_by_version = {}
         self.seen = {body: [] for body in BODIES}
         """By ticket, the cells that it had at each decision."""
+        self.held = {}
+        """By ticket, the cells that the next run must leave as they are."""
         self.calls, self._serials = 0, itertools.count(100)
         work.write("tickets.csv", as_csv([{"id": body, "body": body} for body in BODIES]))
         self.define()
@@ -105,7 +108,9 @@ def cells_of(record):
 
 
 def change_definitions(team):
-    match team.rng.choice(["size", "size", "tone", "tone", "name", "prompt", "model"]):
+    """Returns whether each row still asks all that it did."""
+    fields, prompt = team.fields.copy(), team.prompt
+    match team.rng.choice(["size", "size", "tone", "note", "name", "name", "prompt", "model"]):
         case "name":
             team.fields[0] = "topic" if team.fields[0] == "subject" else "subject"
         case "prompt":
@@ -117,10 +122,26 @@ def change_definitions(team):
         case field:
             team.fields.append(field)
     team.define()
+    return prompt == team.prompt and set(fields) <= set(team.fields)
+
+
+def change(team):
+    table, fields = team.table(), team.fields.copy()
+    if change_definitions(team) and not (team.has_lists and fields != team.fields):
+        reviewed = [body for body, record in table.items() if record["status"] in ("accepted", "corrected")]
+        team.held = {body: cells_of(table[body]) for body in reviewed}
 
 
 def change_and_keep(team):
+    table, fields = team.table(), team.fields.copy()
     change_definitions(team)
+    if not (team.has_lists and len(team.fields) > len(fields)):
+        staying = [name for name in fields if name in team.fields or name == fields[0]]
+        team.held = {
+            body: cells_of({name: record[name] for name in staying})
+            for body, record in table.items()
+            if record["status"] != "conflict"
+        }
     team.lineage("keep", "--select", "labels")
 
 
@@ -139,6 +160,27 @@ def edit_in_file(team):
         change_definitions(team)
 
 
+def edit_on_the_page(team):
+    """One cell, in a tab that may stay open while the definitions change."""
+    record = team.rng.choice(team.records("labels"))
+    if not all(record[field] for field in team.fields):
+        return
+    seen = team.page("row", row=record["id"])["seen"]
+    name, cell = team.fields[0], team.new_cell(team.fields[0])
+    column = team.page("rows")["columns"].index(name)
+    if is_stale := team.rng.random() < 0.4:
+        change(team)
+        run_and_check(team)
+    try:
+        team.post("row", row=record["id"], cells={column: cell}, author=team.sit_down(), **seen)
+    except AssertionError as refusal:
+        assert is_stale and re.search("has changed since you saw it|is no longer in", str(refusal))
+        return
+    team.typed[record["body"]] = cell
+    team.look_at(record | {name: cell})
+    team.held = {record["body"]: cells_of(record | {name: cell})}
+
+
 def accept(team):
     if record := team.pick("unreviewed"):
         team.look_at(record)
@@ -149,7 +191,8 @@ def accept(team):
 def resolve(team):
     if not (record := team.pick("conflict")):
         return
-    if team.rng.random() < 0.3 or not record.get("size", "is not needed"):
+    is_whole = all(record[field] for field in team.fields if field != "tone")
+    if team.rng.random() < 0.3 or not is_whole or record[team.fields[0]] != team.typed[record["body"]]:
         del team.typed[record["body"]]
         team.lineage("resolve", "labels", "--row", record["id"], "--drop")
     elif team.rng.random() < 0.5:
@@ -187,10 +230,11 @@ def prune(team):
 
 
 WEIGHTS = {
-    change_definitions: 6,
-    change_and_keep: 3,
+    change: 6,
+    change_and_keep: 4,
     edit: 1,
     edit_in_file: 2,
+    edit_on_the_page: 3,
     accept: 4,
     resolve: 4,
     roll_back: 2,
@@ -212,7 +256,16 @@ def run_and_check(team):
     table, shipped = team.table(), team.table("shipped")
     print("   table:", *table.values(), sep="\n     ")
     run_for_nothing(team)
-    assert {body: table[body][team.fields[0]] for body in team.typed} == team.typed
+    for body, cell in team.typed.items():
+        # Beside a new field of its type, there is no telling what a field was renamed to.
+        is_in_doubt = table[body]["status"] == "conflict" and "note" in team.fields
+        assert table[body][team.fields[0]] == cell or is_in_doubt
+    for body, cells in team.held.items():
+        # An acceptance comes back with its question, and comes before a keep.
+        first = table[body][team.fields[0]]
+        has_come_back = first not in cells and any(first in seen for seen in team.seen[body])
+        assert cells <= cells_of(table[body]) or has_come_back, f"{table[body]} has lost one of {cells}"
+    team.held = {}
     team.typed_by_version[team.head().number] = dict(team.typed)
     flagged = team.project.plan().plan[team.address].flagged
     conflicts = [record["id"] for record in table.values() if record["status"] == "conflict"]

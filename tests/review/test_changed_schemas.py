@@ -68,6 +68,20 @@ def test_text_that_was_typed_before_a_column_came_stays_in_its_own_field(table, 
     assert cells(table, row, "remark", "echo", "status") == ["the model's", "typed", "corrected"]
 
 
+def test_an_open_tab_does_not_vouch_for_a_later_answer_in_the_new_field(table, server, visit):
+    add_field(table, server, "echo")
+    table.update()
+    page = visit("result?asset=labels")
+    click_row(page, "0000")
+    page.get_by_role("textbox", name="echo").fill("again")
+    redefine(table, "model=model", "model=ld.Model('other')")
+    server.respond = lambda request: label(request) | {"length": 9}
+    table.update()
+    click(page, "Save")
+    said(page, "Row 0000 has changed since you saw it")
+    assert cells(table, "0000", "echo", "length", "status") == ["mine", 9, "unreviewed"]
+
+
 def test_text_whose_column_has_gone_is_shown_until_its_person_goes_on(table, server, visit):
     page = visit("result?asset=labels")
     click_row(page, "0001")

@@ -215,6 +215,8 @@ class OpenTable(OpenResult):
             if self.form.items(then) != self.form.items(now):
                 raise _changed_since_seen(row)
             return then
+        if then != now and self._resolver.new_fields.of(asked):  # the model's cells in a corrected row
+            raise _changed_since_seen(row)
         if not self.has_lists:
             seen, stands, first = map(self.form.cells_of, (then, now, published))
             if any(seen[column] != stands[column] == first[column] != new[column] for column in new):
