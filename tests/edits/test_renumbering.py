@@ -215,16 +215,18 @@ def test_an_acceptance_of_an_input_that_has_another_id_is_named_as_not_taken(tab
 
 
 def test_an_acceptance_is_taken_although_its_row_leaves_as_others_with_its_text_come(table):
-    day = [{"id": "T1", "body": "b", "note": "north"}]
+    day = [{"id": "7", "body": "printer jams", "note": "north"}]
     table.write("tickets.csv", as_csv(day))
     table.update()
-    correct(table, "T1", status="accepted", reviewer="amy")
-    table.write("tickets.csv", as_csv([{"id": f"T{n}", "body": "b", "note": f"site {n}"} for n in (2, 3)]))
+    correct(table, "7", status="accepted", reviewer="amy")
+    table.write(
+        "tickets.csv", as_csv([{"id": f"{n}", "body": "printer jams", "note": f"site {n}"} for n in (8, 9)])
+    )
     assert "Not accepted" not in table.lineage("run").stderr
-    assert seen(table) == ["b b unreviewed"] * 2
+    assert seen(table) == ["printer jams printer jams unreviewed"] * 2
     table.write("tickets.csv", as_csv(day))
     table.update()
-    assert seen(table) == ["b b accepted"]
+    assert seen(table) == ["printer jams printer jams accepted"]
 
 
 def test_a_keep_follows_the_cells_where_the_prompt_prints_the_id(table):

@@ -87,7 +87,7 @@ def record_marks(
 def _is_renumbered(view: StepView, renumbering: Renumbering, seen: PastVersion, row: str) -> bool:
     """A row that has only left is not. The request is the quicker to compare, and so comes first."""
     if row not in view.rows.ids():
-        return bool(renumbering.new_ids(row))
+        return len(renumbering.new_ids(row)) == 1
     asks_the_same = view.rows.can_ask(row) and view.questions.now(row).digest == seen.request(row)
     return not asks_the_same and renumbering.holds_another_row(row)
 
