@@ -16,7 +16,13 @@ from lineage_dagster.errors import StoreError, UsageError
 from lineage_dagster.spec.address import Address
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.hashing import short
-from lineage_dagster.spec.renamed_fields import renamed_where_clear, under_todays_names
+from lineage_dagster.spec.renamed_fields import (
+    new_fields,
+    renamed_fields,
+    renamed_where_clear,
+    under_todays_names,
+    with_removed,
+)
 from lineage_dagster.spec.spend import NOTHING
 from lineage_dagster.spec.steps.layout import Layout
 from lineage_dagster.spec.templates.sandbox import Row
@@ -295,11 +301,33 @@ class Past:
         request = stored_request(self, basis, self.new_bases)
         return request.settings["schema"] if request else None
 
+    def schema_of(self, correction: Correction, today: Any, carried: Correction | None = None) -> Any:
+        """The schema that it was made under. `carried` is the same correction as it was last kept.
+
+        If one field went and another came at different times, the two schemas alone would show a renaming.
+        """
+        then = self.schema_asked_in(correction.basis.digest)
+        latest, row, head = carried or correction, correction.row, self.head
+
+        def are_two_fields(old: str, new: str) -> bool:
+            cells = self.value(latest.value).plain()
+            if not (isinstance(cells, dict) and old in cells):
+                return False
+            if new in cells or not (head and head.shows(latest, row)):
+                return new in cells
+            completed = head.answer(row) if head.entry(row, EntryKind.NEW_FIELDS) else None
+            if completed and new in (shown := completed.plain()):  # the model may have filled it
+                return bool(old in shown or shown[new] != cells[old] or not new_fields(then, head.schema))
+            return new in new_fields(head.schema, today)
+
+        pairs = renamed_fields(then, today).items() if row else ()
+        return with_removed(then, [old for old, new in pairs if are_two_fields(old, new)])
+
     def renamed(self, value: Value, correction: Correction, schema: Any) -> Value:
         """A value of that correction, with its fields named as this schema has them."""
         if value.kind != "json":
             return value
-        return renamed_where_clear(value, self.schema_asked_in(correction.basis.digest), schema)
+        return renamed_where_clear(value, self.schema_of(correction, schema), schema)
 
     def behind(self, act: OnManyRows, row: str) -> PastVersion | None:
         """The version that was accepted or kept. If its content is gone, another that shows the row so."""

@@ -105,6 +105,7 @@ def _detail(held: HeldTable, named: ResultQuery, row: str) -> dict[str, Any]:
     detail = {
         "row": row_json(table, shown.row),
         "version": table.version.number,
+        "columns": table.grid.columns,
         "prompt": [[message["role"], text_of(message)] for message in shown.prompt],
         "trail": link_to(address, table.version, "trail", row=row) if is_published else None,
         "page": place

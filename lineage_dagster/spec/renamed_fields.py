@@ -1,5 +1,6 @@
 """An answer that was written under an earlier schema, set against the schema as it is now."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from lineage_dagster.spec.contract import Rejected
@@ -32,9 +33,20 @@ def new_fields(then: Any, now: Any) -> list[str]:
     """The fields that the schema has gained, other than by a renaming."""
     if not (then and now) or then == now:
         return []
-    before, after = then.get("properties", {}), now.get("properties", {})
-    known = {*before, *_renamed(before, after).values()}
-    return [name for name in after if name not in known] if before else []
+    before = then.get("properties", {})
+    known = {*before, *renamed_fields(then, now).values()}
+    return [name for name in now.get("properties", {}) if name not in known] if before else []
+
+
+def renamed_fields(then: Any, now: Any) -> dict[str, str]:
+    """By its old name, the new name of each field that looks renamed."""
+    return _renamed(then.get("properties", {}), now.get("properties", {})) if then and now else {}
+
+
+def with_removed(schema: Any, fields: Collection[str]) -> Any:
+    """An earlier schema in which these fields are like no other, so that none is taken for their new name."""
+    marked = {name: schema["properties"][name] | {"removed": True} for name in fields}
+    return schema | {"properties": schema["properties"] | marked} if marked else schema
 
 
 def only_gains_fields(then: Any, now: Any) -> bool:

@@ -164,6 +164,23 @@ def test_a_kept_renaming_is_not_put_in_doubt_by_a_later_field_of_its_type(table,
     assert first(table, "quote", "remark", "status") == [*accepted, "new", "unreviewed"]
 
 
+@pytest.mark.parametrize("reply", ["the model's", "mine"])
+@pytest.mark.parametrize("verb", ["run", "keep"])
+@pytest.mark.parametrize("between", ["echo: str\n    reply: str", "# neither"])
+def test_a_field_that_goes_and_one_that_comes_in_another_run_are_not_one(table, server, between, verb, reply):
+    correct(table, "0000", echo="mine")
+    table.update()
+    server.respond = lambda request: label(request) | {"reply": reply}
+    for old, new in [("echo: str", between), (between, "reply: str")]:
+        redefine(table, old, new)
+        table.lineage(verb, status=None)
+        table.update()
+    for _ in range(2):
+        table.lineage("run")
+        assert first(table, "reply", "status") == [reply, "conflict" if verb == "run" else "unreviewed"]
+        assert shipped(table) == []
+
+
 def test_keeping_a_correction_names_the_cell_that_has_no_field_left(table, server):
     correct(table, "0000", echo="mine")
     table.update()

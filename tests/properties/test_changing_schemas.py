@@ -40,7 +40,14 @@ SHAPES = [
     "schema=Labels, explode='labels'",
     "schema=Label, evidence='quote'",
 ]
-TYPES = {"topic": "str", "subject": "str", "size": "int", "note": "str", "tone": "str | None = None"}
+TYPES = {
+    "topic": "str",
+    "subject": "str",
+    "size": "int",
+    "note": "str",
+    "reply": "str",
+    "tone": "str | None = None",
+}
 BODIES = ["printer", "invoice", "password"]
 ACTIONS = int(os.environ.get("MODEL_ACTIONS", 8))
 
@@ -71,7 +78,7 @@ class Team(Product):
 
     def new_cell(self, field):
         serial = next(self._serials)
-        return serial if field == "size" else f"w{serial}"
+        return serial if field == "size" else f"{kind_of(field)}{serial}"
 
     def _respond(self, received):
         self.calls += 1
@@ -103,6 +110,10 @@ class Team(Product):
         self.work.write("artifacts/labels.csv", as_csv(records))
 
 
+def kind_of(field):
+    return "topic" if field == "subject" else field
+
+
 def cells_of(record):
     return {str(record[field]) for field in TYPES if record.get(field) not in (None, "")}
 
@@ -110,7 +121,9 @@ def cells_of(record):
 def change_definitions(team):
     """Returns whether each row still asks all that it did."""
     fields, prompt = team.fields.copy(), team.prompt
-    match team.rng.choice(["size", "size", "tone", "note", "name", "name", "prompt", "model"]):
+    match team.rng.choice(
+        ["size", "size", "tone", "note", "note", "reply", "reply", "name", "name", "prompt", "model"]
+    ):
         case "name":
             team.fields[0] = "topic" if team.fields[0] == "subject" else "subject"
         case "prompt":
@@ -256,9 +269,11 @@ def run_and_check(team):
     table, shipped = team.table(), team.table("shipped")
     print("   table:", *table.values(), sep="\n     ")
     run_for_nothing(team)
+    for record, field in itertools.product(table.values(), {*team.fields} - {"size"}):
+        assert (record[field] or kind_of(field)).startswith(kind_of(field)), f"{record} mixes fields up"
     for body, cell in team.typed.items():
         # Beside a new field of its type, there is no telling what a field was renamed to.
-        is_in_doubt = table[body]["status"] == "conflict" and "note" in team.fields
+        is_in_doubt = table[body]["status"] == "conflict" and {"note", "reply"} & {*team.fields}
         assert table[body][team.fields[0]] == cell or is_in_doubt
     for body, cells in team.held.items():
         # An acceptance comes back with its question, and comes before a keep.

@@ -68,6 +68,23 @@ def test_text_that_was_typed_before_a_column_came_stays_in_its_own_field(table, 
     assert cells(table, row, "remark", "echo", "status") == ["the model's", "typed", "corrected"]
 
 
+@pytest.mark.parametrize("screen", ["spot-checks", "queue"])
+def test_no_screen_shows_new_cells_under_the_old_labels(work, server, visit, screen):
+    define_tickets(work, server, ticket_rows(1), "review=True")
+    work.update()
+    page = visit(f"{screen}?asset=labels")
+    if screen == "queue":
+        click_row(page, "0000")
+    expect(page.get_by_role("textbox", name="echo")).to_have_value("ticket 0")
+    add_field(work, server, "echo", "remark: str")
+    work.update()
+    page.keyboard.press("a")
+    said(page, "Look at it again")
+    expect(page.get_by_role("textbox", name="remark")).to_have_value("the model's")
+    expect(page.get_by_role("textbox", name="echo")).to_have_value("ticket 0")
+    assert cells(work, "0000", "status") == ["unreviewed"]
+
+
 def test_an_open_tab_does_not_vouch_for_a_later_answer_in_the_new_field(table, server, visit):
     add_field(table, server, "echo")
     table.update()

@@ -111,6 +111,26 @@ def test_an_exploded_list_gains_and_loses_items_and_an_empty_one_is_seen(work, s
     expect(page.locator("td.marks")).to_contain_text(["accepted", "corrected"])
 
 
+def test_a_run_that_publishes_your_own_list_meanwhile_makes_no_conflict(work, server, visit):
+    define_report(work, server, {"a.md": "roof:wet wall:sound"}, "review=True")
+    work.lineage("run", "--select", "*claims")
+    page = visit("result?asset=claims")
+    shown = page.locator("td[data-column=claim]")
+    shown.get_by_text("wet").click()
+    page.get_by_role("textbox", name="claim").fill("damp")
+    click(page, "Save")
+    shown.get_by_text("sound").click()
+    click(page, "Remove this item")
+    expect(shown).to_have_text(["damp"])
+    said(page, "is removed")
+    page.get_by_role("textbox", name="topic").fill("attic")
+    work.lineage("run", "--select", "claims")
+    click(page, "Save")
+    said(page, "is corrected")
+    work.lineage("run", "--select", "claims")
+    assert [(row["topic"], row["status"]) for row in claims(work).values()] == [("attic", "corrected")]
+
+
 def test_a_document_in_which_no_fact_was_found_is_seen_and_given_one(work, server, visit):
     define_facts(work, server, {"a.md": "The pier is sound.", "b.md": "No full stop here"})
     work.lineage("run", "--select", "*facts")
@@ -119,6 +139,11 @@ def test_a_document_in_which_no_fact_was_found_is_seen_and_given_one(work, serve
     click_row(page, row)
     click(page, "Add an item")
     page.get_by_role("textbox", name="fact").fill("mine")
+    page.reload()
+    expect(page.locator(".unsaved")).to_contain_text("A new item, fact: mine")
+    click_row(page, row)
+    click(page, "Add an item")
+    expect(page.get_by_role("textbox", name="fact")).to_have_value("mine")
     page.get_by_role("textbox", name="quote").fill("full stop")
     page.get_by_text("Add", exact=True).click()
     expect(page.locator("td[data-column=quote]")).to_have_text(["full stop"])

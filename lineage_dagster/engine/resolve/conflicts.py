@@ -63,7 +63,7 @@ def _fields_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:
     if then is None or now is None:
         return ""
     fields = ((request.settings.get("schema") or {}).get("properties", ()) for request in (then, now))
-    return line_diff(*("\n".join(f"the field `{name}`" for name in names) for names in fields))
+    return line_diff(*("\n".join(f"the field `{name}`" for name in sorted(names)) for names in fields))
 
 
 def _ground_diff(then: StoredRequest | None, now: StoredRequest | None) -> str:

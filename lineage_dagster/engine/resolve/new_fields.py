@@ -1,6 +1,6 @@
 """The fields that a schema has gained since a row was corrected, accepted or kept."""
 
-from typing import Any
+from collections.abc import Iterable
 
 from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import Acceptances
@@ -71,19 +71,25 @@ class NewFields:
             return []
         now = self._rows.schema
         if written := self._written(row):
-            is_an_object = isinstance(self._past.value(written.value).plain(), dict)
-            return new_fields(self._schema_in(row, written.basis.digest), now) if is_an_object else []
+            if not isinstance(self._past.value(written.value).plain(), dict):
+                return []
+            kept = self._standing.of(row).edits[-1]
+            earlier = (edit for edit in (written, kept) if not self._is_todays(row, edit.basis.digest))
+            return self._in_order(new_fields(self._past.schema_of(edit, now, kept), now) for edit in earlier)
         for acceptance in self._acceptances.of(row):
             if self._acceptances.applies(row, acceptance):
                 if not (version := self._past.behind(acceptance.act, row)):
                     return []
                 # A keep may have carried the acceptance to another schema than its version's.
-                asked = self._schema_in(row, acceptance.basis.digest) or now
-                gained = {*new_fields(version.schema, asked), *new_fields(asked, now)}
-                return [name for name in now["properties"] if name in gained] if gained else []
-        kept = self._keeps.find(row)
-        return new_fields(kept.version.schema, now) if kept else []
+                basis = acceptance.basis.digest
+                asked = now if self._is_todays(row, basis) else self._past.schema_asked_in(basis) or now
+                return self._in_order([new_fields(version.schema, asked), new_fields(asked, now)])
+        kept_row = self._keeps.find(row)
+        return new_fields(kept_row.version.schema, now) if kept_row else []
 
-    def _schema_in(self, row: str, basis: str | None) -> Any:
-        is_todays = basis == self._rows.basis(row)[0].digest
-        return self._rows.schema if is_todays else self._past.schema_asked_in(basis)
+    def _is_todays(self, row: str, basis: str | None) -> bool:
+        return basis == self._rows.basis(row)[0].digest
+
+    def _in_order(self, lists: Iterable[list[str]]) -> list[str]:
+        fields = {name for names in lists for name in names}
+        return [name for name in self._rows.schema.get("properties", {}) if name in fields]

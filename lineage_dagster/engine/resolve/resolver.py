@@ -161,10 +161,8 @@ class Resolver:
 
     def misfit_of(self, correction: Correction) -> str:
         """Why today's fields do not hold all of it, or hold what is only a default. Empty if they suit it."""
-        value, schema = (
-            self._past.value(correction.value),
-            self._past.schema_asked_in(correction.basis.digest),
-        )
+        value = self._past.value(correction.value)
+        schema = self._past.schema_of(correction, self._schema)
         head = self.showing_it_completed(correction)
         if head and not head.flags(correction.row):  # its fields are the nearer to today's
             value, schema = head.answer(correction.row) or value, head.schema

@@ -168,6 +168,9 @@ class OpenTable(OpenResult):
         if problem := self.why_closed(row):
             raise Stop(problem)
         self._check_columns(row, instruction)
+        if self.edit(asked) and not self.conflict(asked) and self.form.answer_in(shown) == self.answer(asked):
+            # A run may have published the correction that they were shown, which leaves nothing to merge.
+            instruction = replace(instruction, request=self.seen(asked), base=self._head.version.digest)
         is_as_seen = instruction.request == self.seen(asked)
         with _refused_as(f"Row {row} was not changed"):
             new = self.form.read(cells)

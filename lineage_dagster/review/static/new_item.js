@@ -6,9 +6,23 @@ function NewItem({ table, page, detail, onRead, close }) {
   const near = useRef(detail).current;
   // What all the items of a list share is asked for only where the list has no answer yet.
   const controls = Object.entries(page.controls).filter(([column]) => !(near?.seen?.answer && page.shared.includes(Number(column))));
-  const [cells, setCells] = useState(Object.fromEntries(controls.map(([column, control]) => [column, shownIn(control, "")])));
+  const name = [table.asset, near?.row.partition ?? table.partition ?? "", ""];
+  const [draft, setDraft] = useState(() => drafts.read(name));
+  const typed = new Map(Object.entries(draft?.cells ?? {}));
+  const cells = Object.fromEntries(controls.map(([column, control]) => [column, typed.get(page.columns[column]) ?? shownIn(control, "")]));
   const [problem, setProblem] = useState("");
   const isSaving = useRef(false);
+
+  function type(column, text) {
+    const next = { cells: { ...draft?.cells, [page.columns[column]]: text } };
+    drafts.write(name, next, draft);
+    setDraft(next);
+  }
+
+  function leave() {
+    drafts.forget(name, draft);
+    close();
+  }
 
   async function add(event) {
     event.preventDefault();
@@ -17,10 +31,10 @@ function NewItem({ table, page, detail, onRead, close }) {
     try {
       const place = { asset: table.asset, partition: near?.row.partition ?? table.partition, near: near?.row.id };
       const answer = await ask("item", { ...place, ...near?.seen, cells });
-      close();
+      leave();
       onRead(answer);
     } catch (error) {
-      setProblem(error.message);
+      setProblem(`${error.message} Your text is kept, even if you load the page again.`);
     } finally {
       isSaving.current = false;
     }
@@ -34,9 +48,9 @@ function NewItem({ table, page, detail, onRead, close }) {
     <form onSubmit=${add}>
       ${controls.map(
         ([column, control]) => html`<${Field} name=${page.columns[column]} control=${control} value=${cells[column]}
-          change=${(typed) => setCells({ ...cells, [column]: typed })} />`,
+          change=${(text) => type(column, text)} />`,
       )}
-      <p class="controls"><button class="primary">Add</button><button type="button" onClick=${close}>Cancel</button></p>
+      <p class="controls"><button class="primary">Add</button><button type="button" onClick=${leave}>Cancel</button></p>
     </form>
   </aside>`;
 }

@@ -18,6 +18,7 @@ function useRowDecisions(table, listing, onRead) {
 
   const fail = (error) => say({ state: "failed", text: error.message });
   const isSelected = (row) => now.current.listing.row?.key === row.key;
+  const fits = (detail) => `${detail.columns}` === `${now.current.listing.page.columns}`; // or its cells would have the wrong labels
   const inTurn = (request) => (saving.current = saving.current.then(request, request));
   const draftName = (row) => [table.asset, row.partition, row.id];
 
@@ -25,6 +26,7 @@ function useRowDecisions(table, listing, onRead) {
   function show(answer) {
     if (isSelected(answer.detail.row) || answer.hasOtherRows) setLoaded(answer.detail);
     now.current.onRead(answer);
+    if (!fits(answer.detail)) now.current.listing.reread();
     return answer.detail;
   }
 
@@ -134,7 +136,7 @@ function useRowDecisions(table, listing, onRead) {
   async function onceRead(act) {
     const { row } = listing;
     const found = loaded?.row.key === row.key ? loaded : await reading.current;
-    if (!found?.seen) return;
+    if (!found?.seen || !fits(found)) return;
     if (found === loaded || (found.row.stamp === row.stamp && `${found.row.marks}` === `${row.marks}`)) act(found);
     else fail(new Error(`Row ${row.id} has changed since you saw it. Look at it again, and then decide.`));
   }
@@ -150,7 +152,7 @@ function useRowDecisions(table, listing, onRead) {
     undo(accepted);
   }
 
-  const detail = loaded && loaded.row.key === listing.row?.key ? loaded : null;
+  const detail = loaded && loaded.row.key === listing.row?.key && fits(loaded) ? loaded : null;
   const draft = detail?.seen && drafts.read(draftName(detail.row));
   return { detail, draft, said, type, discard, save, accept, undo, decide, onceRead, undoByKey };
 }

@@ -50,7 +50,7 @@ function ChangedUnderDraft({ page, row, draft, typeOver }) {
   const line = ([name, text]) =>
     page.columns.includes(name)
       ? html`<li>${name}: <bdi>${row.cells[page.columns.indexOf(name)]}</bdi></li>`
-      : html`<li>no column ${name}, in which you typed: <bdi>${text}</bdi></li>`;
+      : html`<li>no column ${name}, in which you typed: <bdi>${text}</bdi> (copy it, as it will not be saved)</li>`;
   return html`<div class="notice changed-since">
     This row has changed since you began to type. It now has:
     <ul>${Object.entries(draft.cells).map(line)}</ul>
@@ -66,7 +66,7 @@ function UnsavedRows({ asset }) {
   const [, redraw] = useState();
   const own = drafts.names().filter((name) => Array.isArray(name) && name[0] === asset);
   const unsaved = own.map((name) => [name, drafts.read(name)]).filter(([, draft]) => hasCells(draft));
-  const line = ([name, draft]) => html`<li>Row ${name[2]}${Object.entries(draft.cells).map(([column, text]) => html`, ${column}: <bdi>${text}</bdi>`)}
+  const line = ([name, draft]) => html`<li>${name[2] ? `Row ${name[2]}` : "A new item"}${Object.entries(draft.cells).map(([column, text]) => html`, ${column}: <bdi>${text}</bdi>`)}
     ${" "}<button class="link" onClick=${() => (drafts.forget(name, draft), redraw({}))}>Discard</button></li>`;
   return unsaved.length > 0 && html`<div class="notice unsaved">You typed this, and it is not saved:<ul>${unsaved.map(line)}</ul></div>`;
 }
