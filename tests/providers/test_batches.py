@@ -6,6 +6,7 @@ import time
 import pytest
 
 from lineage_dagster.engine.calls import batch, batch_collector
+from lineage_dagster.engine.steps.map.batching import RowBatches
 from lineage_dagster.testing import Reply
 from tests.support.processes import kill, program, run, started, wait_until
 
@@ -71,7 +72,15 @@ def test_killed_before_the_creation_returns(work, server, api):
 @both
 def test_killed_while_it_waits(work, server, store_url, api, monkeypatch):
     monkeypatch.setattr("lineage_dagster.engine.steps.map.batching.SECONDS_BETWEEN_REPORTS", 0.05)
-    kill_while_it_waits(work, server, api)
+    kill_while_it_waits(work, server, api, seconds=120)
+    report = RowBatches._report
+
+    def end_it_once_it_is_reported(batches):
+        report(batches)
+        if "is in progress" in batches._said:
+            server._batches.batches[0].ends = 0
+
+    monkeypatch.setattr(RowBatches, "_report", end_it_once_it_is_reported)
     plan = work.lineage("plan").stdout
     assert "10 waiting in the batch batch_" in plan and "0 calls certain" in plan
     assert "of 10 requests is in progress" in work.lineage("run").stderr

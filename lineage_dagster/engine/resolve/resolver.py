@@ -189,9 +189,8 @@ class Resolver:
     def showing_it_completed(self, correction: Correction) -> PastVersion | None:
         """The head, if it shows the correction with cells for new fields."""
         row, head = correction.row, self._past.head
-        return (
-            head if head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS) else None
-        )
+        is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
+        return head if is_completed else None
 
     def _decided(self, row: str) -> Unconflicted | None:
         if reason := self._rows.why_left_out(row):

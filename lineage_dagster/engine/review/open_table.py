@@ -14,18 +14,18 @@ from lineage_dagster.engine.resolve.evidence.rows import STRUCK, EvidenceRows
 from lineage_dagster.engine.resolve.evidence.source import Place
 from lineage_dagster.engine.resolve.unchanged_rows import decided_since_the_head, unchanged_rows
 from lineage_dagster.engine.results import Missing, RowResult, value_of, without_conflict
-from lineage_dagster.engine.review.answer_form import AnswerForm, Cells
+from lineage_dagster.engine.review.answer_form import AnswerForm
 from lineage_dagster.engine.review.controls import Control
 from lineage_dagster.engine.review.limits import broken_limits
 from lineage_dagster.engine.review.open_result import OpenResult
 from lineage_dagster.engine.review.published_table import STRUCK_OUT, PublishedTable
+from lineage_dagster.engine.review.row_as_shown import RowAsShown, changed_since_seen, has_other_columns
 from lineage_dagster.engine.session import Session
 from lineage_dagster.engine.tables.lines import Line, item_lines, line_of
 from lineage_dagster.errors import Stop
 from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.steps.layout import Layout
 from lineage_dagster.spec.steps.map import MapStep
-from lineage_dagster.spec.values.stored_rows import unread
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, AnyAct, Dismiss, Drop, Edit, Keep, Overlap, Reroll
 from lineage_dagster.store.records import EntryKind
@@ -41,10 +41,6 @@ def _refused_as(outcome: str) -> Iterator[None]:
         yield
     except Rejected as problem:
         raise Stop(f"{outcome}: {str(problem).rstrip('.')}.") from None
-
-
-def _changed_since_seen(row: str) -> Stop:
-    return Stop(f"Row {row} has changed since you saw it. Look at it again, and then decide.")
 
 
 class OpenTable(OpenResult):
@@ -168,19 +164,20 @@ class OpenTable(OpenResult):
         if problem := self.why_closed(row):
             raise Stop(problem)
         self._check_columns(row, instruction)
-        if self.edit(asked) and not self.conflict(asked) and self.form.answer_in(shown) == self.answer(asked):
-            # A run may have published the correction that they were shown, which leaves nothing to merge.
+        as_shown = RowAsShown(self._view, self._resolver, self.form, asked, instruction.base, shown)
+        answer = self.answer(asked)
+        if as_shown.was_only_published(answer):  # which leaves nothing to merge
             instruction = replace(instruction, request=self.seen(asked), base=self._head.version.digest)
         is_as_seen = instruction.request == self.seen(asked)
         with _refused_as(f"Row {row} was not changed"):
             new = self.form.read(cells)
-            answer = self.answer(asked) if is_as_seen else self._typed_on(row, new, shown, instruction.base)
+            answer = answer if is_as_seen else as_shown.typed_on(row, new, answer)
             text = self._as_an_edit(asked, self.form.with_cells(answer, new, self._index_of(row)))
         warnings = self.decide(replace(instruction, row=asked, edit=text))
         now = self.table.grid.cells(self.table.position_of(self.table.in_place_of(row)))
         is_lost = not is_as_seen and any(now[column] != new[column] for column in new)
         if is_lost and not self.conflict(asked):
-            raise _changed_since_seen(row)
+            raise changed_since_seen(row)
         return warnings
 
     def add(self, near: str, cells: Mapping[int, str], instruction: Instruction) -> str:
@@ -203,29 +200,6 @@ class OpenTable(OpenResult):
         self.decide(replace(instruction, row=asked, edit=text))
         return self.table.grid.id_at(self.table.positions([asked])[-1])
 
-    def _typed_on(self, row: str, new: Cells, shown: str, base: str) -> Value | None:
-        """The answer that typed cells go into, where the row has changed since it was shown.
-
-        An edit is merged against the version that it was made on. That lacks the corrections that no run
-        had published, so a cell that a colleague has since put back would look as if nobody had touched it.
-        """
-        asked = self.table.asked(row)
-        now = self.answer(asked)
-        then = self.form.answer_in(shown)
-        version = self._view.past.find(base)
-        published = version.answer(asked) if version else None
-        if not (self.edit(asked) or version is self._head or published == now):  # the model has answered anew
-            if self.form.items(then) != self.form.items(now):
-                raise _changed_since_seen(row)
-            return then
-        if then != now and self._resolver.new_fields.of(asked):  # the model's cells in a corrected row
-            raise _changed_since_seen(row)
-        if not self.has_lists:
-            seen, stands, first = map(self.form.cells_of, (then, now, published))
-            if any(seen[column] != stands[column] == first[column] != new[column] for column in new):
-                raise _changed_since_seen(row)
-        return now
-
     def _name_new_item(self, near: str, item: Value) -> str:
         facts = self._view.rows
         assert isinstance(facts, EvidenceRows)
@@ -246,17 +220,13 @@ class OpenTable(OpenResult):
         return f"{said} That run also shows the decisions on {counted(len(rows), 'row')}." if rows else said
 
     def _check_columns(self, row: str, instruction: Instruction) -> None:
-        """Cells come by their positions, and vouch for the cells that were shown beside them."""
-        base = self._view.past.find(instruction.base)
-        if base and base is not self._head:
-            shown = self._view.past.content.value_of(base.version)
-            if shown is None or unread(shown).columns != self.table.grid.columns:
-                raise _changed_since_seen(row)
+        if has_other_columns(self._view, instruction.base, self.table.grid.columns):
+            raise changed_since_seen(row)
 
     def _check_seen(self, row: str, instruction: Instruction) -> None:
         self.table.position_of(row)
         if instruction.request != self.seen(self.table.asked(row)):
-            raise _changed_since_seen(row)
+            raise changed_since_seen(row)
 
     def _as_an_edit(self, asked: str, answer: Value) -> str:
         """An answer's text. Raises `Rejected` if it breaks the contract, with any limit in words."""
