@@ -14,13 +14,13 @@ from lineage_dagster.engine.tables.keyed_table import KeyedTable, layout_of
 from lineage_dagster.engine.tables.no_answer import is_marked_in_conflict
 from lineage_dagster.errors import StoreError, UsageError
 from lineage_dagster.spec.address import Address
-from lineage_dagster.spec.contract import Rejected
 from lineage_dagster.spec.hashing import short
 from lineage_dagster.spec.renamed_fields import (
+    last_name_of,
     new_fields,
     renamed_fields,
+    renamed_if_it_fits,
     renamed_where_clear,
-    under_todays_names,
     with_removed,
 )
 from lineage_dagster.spec.spend import NOTHING
@@ -169,9 +169,7 @@ class PastVersion:
     def answer_under(self, schema: Any, row: str) -> Value | None:
         """A row's answer, with its fields renamed as far as that schema has renamed them."""
         answer = self.answer(row)
-        with suppress(Rejected):
-            return answer and under_todays_names(answer, self.schema, schema)
-        return answer
+        return answer and renamed_if_it_fits(answer, self.schema, schema)
 
     def authorship(self, row: str) -> Authorship:
         version = self.version
@@ -307,21 +305,21 @@ class Past:
         If one field went and another came at different times, the two schemas alone would show a renaming.
         """
         then = self.schema_asked_in(correction.basis.digest)
-        latest, row, head = carried or correction, correction.row, self.head
+        if not (correction.row and (pairs := renamed_fields(then, today))):
+            return then
+        schemas = [then, *self._schemas_since(then), today]
+        unrelated = [
+            old
+            for old, new in pairs.items()
+            if last_name_of(old, schemas) != new or self._has_held_both(carried or correction, then, old, new)
+        ]
+        return with_removed(then, unrelated)
 
-        def are_two_fields(old: str, new: str) -> bool:
-            cells = self.value(latest.value).plain()
-            if not (isinstance(cells, dict) and old in cells):
-                return False
-            if new in cells or not (head and head.shows(latest, row)):
-                return new in cells
-            completed = head.answer(row) if head.entry(row, EntryKind.NEW_FIELDS) else None
-            if completed and new in (shown := completed.plain()):  # the model may have filled it
-                return bool(old in shown or shown[new] != cells[old] or not new_fields(then, head.schema))
-            return new in new_fields(head.schema, today)
-
-        pairs = renamed_fields(then, today).items() if row else ()
-        return with_removed(then, [old for old, new in pairs if are_two_fields(old, new)])
+    def showing_completed(self, correction: Correction) -> PastVersion | None:
+        """The head, if it shows the correction with cells for new fields."""
+        row, head = correction.row, self.head
+        is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
+        return head if is_completed else None
 
     def renamed(self, value: Value, correction: Correction, schema: Any) -> Value:
         """A value of that correction, with its fields named as this schema has them."""
@@ -339,6 +337,27 @@ class Past:
             return None if self.head.is_lost else self.head
         stand_in = self._stand_ins.find(act.record, row)
         return self.of(stand_in) if stand_in else None
+
+    def _schemas_since(self, then: Any) -> list[Any]:
+        """Those that the step has run under since it last ran under this one, oldest first."""
+        return list(itertools.takewhile(lambda schema: schema != then, self._schemas))[::-1]
+
+    def _has_held_both(self, correction: Correction, then: Any, old: str, new: str) -> bool:
+        """Whether its cells show these to be two fields. A bundle may lack the versions that would."""
+        cells = self.value(correction.value).plain()
+        if not (isinstance(cells, dict) and old in cells):
+            return False
+        head = self.showing_completed(correction)
+        completed = head.answer(correction.row) if head else None
+        if head and completed and new not in cells and new in (shown := completed.plain()):
+            return bool(shown[new] != cells[old] or not new_fields(then, head.schema))
+        return new in cells
+
+    @cached_property
+    def _schemas(self) -> list[Any]:
+        """The step's schemas, from the head back."""
+        alike = itertools.groupby(self.history(), key=lambda past: past.version.parts.get("schema"))
+        return [schema for _, versions in alike if (schema := next(versions).schema)]
 
     @cached_property
     def _stand_ins(self) -> StandIns:

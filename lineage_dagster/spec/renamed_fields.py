@@ -1,6 +1,7 @@
 """An answer that was written under an earlier schema, set against the schema as it is now."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lineage_dagster.spec.contract import Rejected
@@ -24,6 +25,14 @@ def under_todays_names(value: Value, then: Any, now: Any) -> Value:
     return renamed
 
 
+def renamed_if_it_fits(value: Value, then: Any, now: Any) -> Value:
+    """The same, but an answer that does not fit stays as it is."""
+    try:
+        return under_todays_names(value, then, now)
+    except Rejected:
+        return value
+
+
 def renamed_where_clear(value: Value, then: Any, now: Any) -> Value:
     """The same for a person to look at, whatever else has changed."""
     return _Renaming(then, now, [], keeps_gone_cells=True).of_answer(value)
@@ -41,6 +50,13 @@ def new_fields(then: Any, now: Any) -> list[str]:
 def renamed_fields(then: Any, now: Any) -> dict[str, str]:
     """By its old name, the new name of each field that looks renamed."""
     return _renamed(then.get("properties", {}), now.get("properties", {})) if then and now else {}
+
+
+def last_name_of(field: str, schemas: Sequence[Any]) -> str:
+    """A field of the first schema, followed through the renamings from each schema to the next."""
+    for earlier, later in pairwise(schemas):
+        field = renamed_fields(earlier, later).get(field, field)
+    return field
 
 
 def with_removed(schema: Any, fields: Collection[str]) -> Any:

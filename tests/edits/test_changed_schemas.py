@@ -8,6 +8,7 @@ import pytest
 from lineage_dagster.testing import Reply
 from tests.support.facts import define_facts, fact, facts
 from tests.support.tickets import (
+    as_csv,
     calls_to_update,
     correct,
     define_tickets,
@@ -179,6 +180,25 @@ def test_a_field_that_goes_and_one_that_comes_in_another_run_are_not_one(table, 
         table.lineage("run")
         assert first(table, "reply", "status") == [reply, "conflict" if verb == "run" else "unreviewed"]
         assert shipped(table) == []
+
+
+@pytest.mark.parametrize(
+    ("between", "reply"),
+    [("echo: str\n    reply: str", "the model's"), ("# neither", "the model's"), ("quote: str", "mine")],
+)
+def test_a_row_that_is_away_meanwhile_returns_with_its_text_only_in_a_renamed_field(
+    table, server, between, reply
+):
+    correct(table, "0000", echo="mine")
+    table.update()
+    server.respond = lambda request: label(request) | {"reply": "the model's", "quote": "the model's"}
+    table.write("tickets.csv", as_csv(ticket_rows(2)[1:]))
+    for old, new in [("echo: str", between), (between, "reply: str")]:
+        redefine(table, old, new)
+        table.update()
+    table.write("tickets.csv", as_csv(ticket_rows(2)))
+    table.lineage("run")
+    assert first(table, "reply", "status") == [reply, "conflict"] and shipped(table) == []
 
 
 def test_keeping_a_correction_names_the_cell_that_has_no_field_left(table, server):

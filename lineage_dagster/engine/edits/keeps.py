@@ -51,7 +51,7 @@ def keep(recorder: Recorder, resolver: Resolver, rows: Collection[str] | None) -
         text = head.authorship(row)
         if edit and (resolver.open_edit(row) or text.spans):
             is_outdated = resolver.is_outdated(row) and (has_moved or not text.took_in)
-            has_cells_to_hold = has_moved and resolver.showing_it_completed(edit)
+            has_cells_to_hold = has_moved and view.past.showing_completed(edit)
             if (is_outdated or has_cells_to_hold) and not resolver.misfit_of(edit):
                 recorder.carry(edit, resolver.words_as_shown(edit), note)
                 if version.unexploded:

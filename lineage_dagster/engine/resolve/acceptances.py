@@ -9,7 +9,7 @@ from lineage_dagster.engine.past import Past, PastVersion
 from lineage_dagster.engine.resolve.questions import Questions
 from lineage_dagster.engine.steps.rows import Rows
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import under_todays_names
+from lineage_dagster.spec.renamed_fields import renamed_if_it_fits, under_todays_names
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Accept, AcceptedAnswer, Basis, Edit
 from lineage_dagster.store.records import EntryKind
@@ -115,9 +115,7 @@ class Acceptances:
         if not (version := self._holding(row, act)):
             return None
         answer, schema = self.as_carried(row, version)
-        with suppress(Rejected):
-            return answer and under_todays_names(answer, schema, self._rows.schema)
-        return answer
+        return answer and renamed_if_it_fits(answer, schema, self._rows.schema)
 
     def as_carried(self, row: str, version: PastVersion) -> tuple[Value | None, Any]:
         """That version's answer and schema, or those under which a keep has carried its acceptance.

@@ -74,7 +74,8 @@ class NewFields:
             if not isinstance(self._past.value(written.value).plain(), dict):
                 return []
             kept = self._standing.of(row).edits[-1]
-            earlier = (edit for edit in (written, kept) if not self._is_todays(row, edit.basis.digest))
+            edits = [written] if written is kept else [written, kept]
+            earlier = (edit for edit in edits if not self._is_todays(row, edit.basis.digest))
             return self._in_order(new_fields(self._past.schema_of(edit, now, kept), now) for edit in earlier)
         for acceptance in self._acceptances.of(row):
             if self._acceptances.applies(row, acceptance):

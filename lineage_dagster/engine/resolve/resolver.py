@@ -47,7 +47,6 @@ from lineage_dagster.spec.renamed_fields import under_todays_names
 from lineage_dagster.spec.steps.base import ModelStep
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import AcceptedAnswer, Correction, Edit
-from lineage_dagster.store.records import EntryKind
 from lineage_dagster.store.standing import Standing
 
 
@@ -163,7 +162,7 @@ class Resolver:
         """Why today's fields do not hold all of it, or hold what is only a default. Empty if they suit it."""
         value = self._past.value(correction.value)
         schema = self._past.schema_of(correction, self._schema)
-        head = self.showing_it_completed(correction)
+        head = self._past.showing_completed(correction)
         if head and not head.flags(correction.row):  # its fields are the nearer to today's
             value, schema = head.answer(correction.row) or value, head.schema
         try:
@@ -174,7 +173,7 @@ class Resolver:
 
     def words_as_shown(self, correction: Correction) -> Value:
         """Its `words_of`, with the cells that the head has added to it for new fields."""
-        head = self.showing_it_completed(correction)
+        head = self._past.showing_completed(correction)
         shown = head.answer_under(self._schema, correction.row) if head else None
         words = self.words_of(correction)
         # The cell of a field that has gone stays in it, for the field may come back.
@@ -185,12 +184,6 @@ class Resolver:
         answer, schema = self.acceptances.as_carried(old_row, earlier)
         answer = answer or self._past.value(earlier.version.value)
         return self._checked(row, under_todays_names(answer, schema, self._schema))
-
-    def showing_it_completed(self, correction: Correction) -> PastVersion | None:
-        """The head, if it shows the correction with cells for new fields."""
-        row, head = correction.row, self._past.head
-        is_completed = head and head.shows(correction, row) and head.entry(row, EntryKind.NEW_FIELDS)
-        return head if is_completed else None
 
     def _decided(self, row: str) -> Unconflicted | None:
         if reason := self._rows.why_left_out(row):
