@@ -43,9 +43,8 @@ def find_data(grid: Grid, options: TableOptions) -> Data:
         )
     if not grid.rows:
         raise DataError(f"{grid.source} is empty. Save or export it again.")
-    header = find_header(grid) if header_row is None else 0
-    if header_row is None and _is_from_qualtrics(grid, header):
-        grid = grid.without(range(header + 1, header + 3))
+    header, start = _header_and_first_row(grid, options)
+    grid = grid.without(range(header + 1, start))
     if header_row is None:
         refuse_a_second_header(grid, header)
     _fill_merged_cells(grid, header)
@@ -82,11 +81,18 @@ def check_size_ahead(batches: Iterator[Grid], options: TableOptions) -> None:
     top = next(batches)
     if not top.rows:
         return
-    header = find_header(top) if options.header_row is None else 0
-    start = header + (3 if options.header_row is None and _is_from_qualtrics(top, header) else 1)
+    header, start = _header_and_first_row(top, options)
     has_row_labels = not top.rows[header][0].strip() and any(row[0].strip() for row in top.rows[start:])
     rows = len(top.rows) - start + sum(len(batch.rows) for batch in batches)
     check_size(top.source, rows=rows, columns=len(top.filled(header)) + has_row_labels)
+
+
+def _header_and_first_row(grid: Grid, options: TableOptions) -> tuple[int, int]:
+    """The indexes of the column names and of the first row of data."""
+    if options.header_row is not None:
+        return 0, 1
+    header = find_header(grid)
+    return header, header + (3 if _is_from_qualtrics(grid, header) else 1)
 
 
 def _fill_merged_cells(grid: Grid, header: int) -> None:
