@@ -54,7 +54,7 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
             )
         separator, first_line = _stated(top, options.separator, options.header_row or 1)
         separator = separator or _find_separator(path, lines, first_line, options.header_row is None)
-        separators, line_ends = (sum(text.count(end) for text in _texts(lines)) for end in (separator, "\n"))
+        separators, line_ends, quotes = _counts(lines, [separator, "\n", '"'])
         if separators > MAX_CELLS:
             check_size(path, cells=_outside_quotes(separator, lines))
         sample = _parse(path, lines, first_line, separator, _ROWS_SAMPLED, strict=False)
@@ -63,7 +63,7 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
         parse = partial(
             _batches, path, lines, first_line, separator, MAX_ROWS + _ROWS_SAMPLED, True, options.strip
         )
-        has_quotes = separator != "\t" or (any('"' in text for text in _texts(lines)) and _is_quoted(parse))
+        has_quotes = separator != "\t" or (quotes > 0 and _is_quoted(parse))
         # Counting the rows of a file that may be past a limit is far quicker than keeping them.
         if line_ends > MAX_ROWS + _ROWS_SAMPLED or separators + line_ends > MAX_CELLS:
             check_size_ahead(_up_to(options.last_row, parse(has_quotes)), options)
@@ -135,6 +135,14 @@ def _as_lines(text: str) -> TextIO:
 def _texts(lines: TextIO) -> Iterator[str]:
     lines.seek(0)
     return iter(partial(lines.read, MEGABYTE), "")
+
+
+def _counts(lines: TextIO, characters: list[str]) -> list[int]:
+    counts = [0] * len(characters)
+    for text in _texts(lines):
+        for index, character in enumerate(characters):
+            counts[index] += text.count(character)
+    return counts
 
 
 def _outside_quotes(separator: str, lines: TextIO) -> int:
