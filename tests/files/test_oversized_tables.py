@@ -99,6 +99,41 @@ def test_a_csv_file_is_counted_exactly_before_its_rows_are_kept(
         read_table(path, TableOptions(**options))
 
 
+@pytest.mark.parametrize(
+    "row", ['"1"\t"a"\t"b"\n', '1\t"a\t5" disk\n\n', '1\t"two\nlines"\tb\n'], ids=["quoted", "stray", "lines"]
+)
+@pytest.mark.parametrize("has_total", [False, True])
+def test_a_tsv_file_with_quotes_is_parsed_once_at_most_to_be_refused(tmp_path, monkeypatch, row, has_total):
+    path, text = tmp_path / "t.tsv", "id\ta\tb\n" + row * 3000
+    path.write_text(text + "Total\t1\t2\n" * has_total)
+    options = TableOptions(last_row=text.count("\n") if has_total else None)
+    for module in (columns, delimited):
+        monkeypatch.setattr(module, "MAX_CELLS", 9000)
+    assert len(list(read_table(path, options)[1][0])) == 3000
+    batches, parsed = delimited._batches, []
+
+    def counted(*arguments):
+        for batch in batches(*arguments):
+            parsed.extend(batch.numbers)
+            yield batch
+
+    monkeypatch.setattr(delimited, "_batches", counted)
+    monkeypatch.setattr(columns, "MAX_CELLS", 8999)
+    with pytest.raises(DataError, match="over the limit of 8,999 cells"):
+        read_table(path, options)
+    assert len(parsed) < (6000 if "two" in row else 3000)
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_single_row_too_many_is_found_before_the_rows_are_kept(tmp_path, monkeypatch, end):
+    (tmp_path / "t.csv").write_text("id,a" + "\n1,x" * 11 + end)
+    for module in (columns, delimited):
+        monkeypatch.setattr(module, "MAX_ROWS", 10)
+    monkeypatch.setattr(delimited, "SpooledRows", None)
+    with pytest.raises(DataError, match="over the limit of 10 rows"):
+        read_table(tmp_path / "t.csv", TableOptions())
+
+
 def test_the_commas_of_quoted_prose_are_no_cells(tmp_path, monkeypatch):
     prose = "well, " * 200_000  # which spans two of the blocks that are read
     for module in (columns, delimited):

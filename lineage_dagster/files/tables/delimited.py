@@ -3,7 +3,6 @@
 import bisect
 import csv
 import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -54,19 +53,20 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
             )
         separator, first_line = _stated(top, options.separator, options.header_row or 1)
         separator = separator or _find_separator(path, lines, first_line, options.header_row is None)
-        separators, line_ends, quotes = _counts(lines, [separator, "\n", '"'])
+        separators, line_count, quotes = _counts(separator, lines)
         if separators > MAX_CELLS:
             check_size(path, cells=_outside_quotes(separator, lines))
         sample = _parse(path, lines, first_line, separator, _ROWS_SAMPLED, strict=False)
         check_size(path, columns=max((len(sample.filled(n)) for n in range(len(sample.rows))), default=0))
         # Parsing stops just past the limit, with room for a title and the header.
-        parse = partial(
-            _batches, path, lines, first_line, separator, MAX_ROWS + _ROWS_SAMPLED, True, options.strip
-        )
-        has_quotes = separator != "\t" or (quotes > 0 and _is_quoted(parse))
+        most = MAX_ROWS + _ROWS_SAMPLED
+        parse = partial(_batches, path, lines, first_line, separator, most, True, options.strip)
+        # Many programs quote nothing between tabs. Then each line is a row, whatever quotes it has.
+        row_lines = _lines_as_rows(lines, first_line, most) if separator == "\t" and quotes else []
         # Counting the rows of a file that may be past a limit is far quicker than keeping them.
-        if line_ends > MAX_ROWS + _ROWS_SAMPLED or separators + line_ends > MAX_CELLS:
-            check_size_ahead(_up_to(options.last_row, parse(has_quotes)), options)
+        if line_count - 1 > MAX_ROWS or separators + line_count > MAX_CELLS:
+            _count_ahead(parse, row_lines, options)
+        has_quotes = not row_lines or _has_rows_at(row_lines, parse(True))
         rows = SpooledRows(_up_to(options.last_row, parse(has_quotes)), options.header_row is not None)
     names, indexes, data = find_data(rows.sample, options)
     start = len(rows.sample.rows) - len(data.rows)
@@ -137,12 +137,15 @@ def _texts(lines: TextIO) -> Iterator[str]:
     return iter(partial(lines.read, MEGABYTE), "")
 
 
-def _counts(lines: TextIO, characters: list[str]) -> list[int]:
-    counts = [0] * len(characters)
+def _counts(separator: str, lines: TextIO) -> tuple[int, int, int]:
+    """Of separators, lines and quotes."""
+    separators = line_ends = quotes = 0
+    text = ""
     for text in _texts(lines):
-        for index, character in enumerate(characters):
-            counts[index] += text.count(character)
-    return counts
+        separators += text.count(separator)
+        line_ends += text.count("\n")
+        quotes += text.count('"')
+    return separators, line_ends + (not text.endswith("\n")), quotes
 
 
 def _outside_quotes(separator: str, lines: TextIO) -> int:
@@ -162,17 +165,41 @@ def _stated(top: str, separator: str | None, first_line: int) -> tuple[str | Non
     return separator, first_line
 
 
-def _is_quoted(parse: Callable[[bool], Iterator[Grid]]) -> bool:
-    """Many programs quote nothing between tabs. Then each line is a row, whatever quotes it has."""
-    numbers, widths = list[int](), list[int]()
-    for batch in parse(False):
-        numbers += batch.numbers
-        widths += map(len, batch.rows)
-    if len(set(itertools.dropwhile(lambda width: width == 1, widths))) != 1:
-        return True
+def _lines_as_rows(lines: TextIO, first_line: int, most: int) -> list[int]:
+    """The numbers of the lines that are not empty, if below any title all have as many tabs. Else none."""
+    lines.seek(0)
+    numbers = list[int]()
+    tabs = 0
+    for number, line in enumerate(islice(lines, first_line - 1, None), first_line):
+        if line.isspace():
+            continue
+        above, tabs = tabs, line.count("\t")
+        if above and tabs != above:
+            return []
+        numbers.append(number)
+        if len(numbers) == most:
+            break
+    return numbers if tabs else []
+
+
+def _has_rows_at(numbers: list[int], batches: Iterable[Grid]) -> bool:
     with suppress(DataError):
-        return [number for batch in parse(True) for number in batch.numbers] == numbers
+        return [number for batch in batches for number in batch.numbers] == numbers
     return False
+
+
+def _count_ahead(
+    parse: Callable[[bool], Iterator[Grid]], row_lines: list[int], options: TableOptions
+) -> None:
+    """Where each line is a row, with quotes or without, only the top has to be parsed."""
+    has_quotes = not row_lines or _has_rows_at(row_lines[:_ROWS_AT_ONCE], islice(parse(True), 1))
+    batches = _up_to(options.last_row, parse(has_quotes))
+    top = next(batches)
+    if row_lines:
+        row_count = bisect.bisect_right(row_lines, options.last_row or row_lines[-1])
+    else:
+        row_count = len(top.rows) + sum(len(batch.rows) for batch in batches)
+    check_size_ahead(top, row_count, options)
 
 
 def _up_to(last_line: int | None, batches: Iterable[Grid]) -> Iterator[Grid]:

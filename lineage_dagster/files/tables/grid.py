@@ -2,7 +2,6 @@
 
 import bisect
 from collections import Counter
-from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -76,15 +75,16 @@ def find_data(grid: Grid, options: TableOptions) -> Data:
     return Data(told_apart(list(map(column_name, names))), columns, data)
 
 
-def check_size_ahead(batches: Iterator[Grid], options: TableOptions) -> None:
-    """Counts the data without keeping them. The first batch has to reach well past the header."""
-    top = next(batches)
+def check_size_ahead(top: Grid, row_count: int, options: TableOptions) -> None:
+    """For a grid of that many rows, which need not be kept. Its top has to reach well past the header."""
     if not top.rows:
         return
-    header, start = _header_and_first_row(top, options)
+    try:
+        header, start = _header_and_first_row(top, options)
+    except DataError:
+        return  # the header is judged once it is known whether the file's cells are quoted
     has_row_labels = not top.rows[header][0].strip() and any(row[0].strip() for row in top.rows[start:])
-    rows = len(top.rows) - start + sum(len(batch.rows) for batch in batches)
-    check_size(top.source, rows=rows, columns=len(top.filled(header)) + has_row_labels)
+    check_size(top.source, rows=row_count - start, columns=len(top.filled(header)) + has_row_labels)
 
 
 def _header_and_first_row(grid: Grid, options: TableOptions) -> tuple[int, int]:
