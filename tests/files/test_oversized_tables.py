@@ -18,6 +18,7 @@ from lineage_dagster.files.tables import (
     delimited,
     json_records,
     parquet,
+    parquet_limits,
     read_table,
     workbook,
 )
@@ -236,10 +237,39 @@ def test_the_items_of_a_parquet_cell_count_together(tmp_path):
         parquet.read_parquet(tmp_path / "together.parquet")
 
 
-def test_a_long_cell_among_many_parquet_rows_is_refused_in_little_memory(tmp_path):
+@pytest.mark.parametrize("is_in_dictionary", [False, True])
+def test_a_long_cell_among_many_parquet_rows_is_refused_in_little_memory(tmp_path, is_in_dictionary):
     path = tmp_path / "t.parquet"
     long_cell = random.Random(0).randbytes(40_000_000).hex()  # which the file cannot compress
-    pq.write_table(pa.table({"text": [*map(str, range(200_000)), long_cell]}), path)
+    others = ["a"] * 200_000 if is_in_dictionary else map(str, range(200_000))
+    pq.write_table(pa.table({"text": [*others, long_cell]}), path)
     printed = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_REFUSAL, path], text=True)
     refusal, megabytes = printed.splitlines()
     assert "over the limit of 16 MB" in refusal and int(megabytes) < 280
+
+
+def test_a_long_dictionary_of_parquet_categories_is_copied_once_to_be_measured(tmp_path, monkeypatch):
+    path, size, measured = tmp_path / "t.parquet", parquet_limits._size, []
+    pq.write_table(pa.table({"kind": repeated(20_000, "x" * 1000)}), path)
+    monkeypatch.setattr(parquet_limits, "_LARGEST_DICTIONARY", 500)
+    monkeypatch.setattr(parquet_limits, "MAX_BYTES", 1000)
+    monkeypatch.setattr(parquet_limits, "_size", lambda *given: measured.append(given) or size(*given))
+    assert len(read_table(path, TableOptions())[1][0]) == 20_000
+    assert len(measured) == 1
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view(), pa.json_()], ids=str)
+def test_a_long_parquet_column_is_measured_alike_in_any_type_of_text(tmp_path, monkeypatch, kind):
+    path, texts = tmp_path / "t.parquet", ["1" * 96] * 3000
+    pq.write_table(pa.table({"text": pa.array(texts, kind)}), path)
+    monkeypatch.setattr(parquet_limits, "_LARGEST_DICTIONARY", 0)
+    monkeypatch.setattr(parquet_limits, "MAX_BYTES", 1000)  # so that few rows come at once
+    monkeypatch.setattr(columns, "MEGABYTE", 1000)
+    monkeypatch.setattr(columns, "MAX_BYTES", 300_000)
+    assert read_table(path, TableOptions())[1] == [texts]
+    monkeypatch.setattr(columns, "MAX_BYTES", 299_000)
+    with pytest.raises(DataError, match="over the limit of 299 MB of content"):
+        read_table(path, TableOptions())
+    monkeypatch.setattr(parquet_limits, "MAX_CELL_BYTES", 95)
+    with pytest.raises(DataError, match="a cell is over the limit"):
+        read_table(path, TableOptions())

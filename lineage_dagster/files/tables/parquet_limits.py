@@ -1,5 +1,6 @@
 """Measures a Parquet file before it is read, as a small one can stand for gigabytes of repeated text."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,7 +14,9 @@ from lineage_dagster.files.text import MEGABYTE
 
 _BYTES_OF_A_VALUE = 4
 _ROWS_AT_ONCE = 8192
-_MOST_BATCHES = 150_000  # they take about three seconds
+_MOST_BATCHES = 500_000  # they take under two seconds
+_SMALL_BATCH_BYTES = 65_536
+_JOINED_AT_ONCE = 128
 _LARGEST_DICTIONARY = 60 * MEGABYTE  # Arrow holds six copies of it
 _WITH_NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow reads these only as plain text
 
@@ -46,25 +49,42 @@ def check_nested_cells(array: Any, where: str) -> None:
 
 def _batches(source: BinaryIO, chunks: list[Any], rows: int) -> Iterator[Any]:
     """A text that is repeated stays in its dictionary. The other columns come a few rows at a time."""
-    plain = {chunk.path_in_schema for chunk in chunks if _is_read_plain(chunk, rows)}
-    others = sorted({chunk.path_in_schema for chunk in chunks} - plain)
+    schema = page_by_page(source).schema_arrow
+    long = {chunk.path_in_schema for chunk in chunks if _is_long(chunk)}
+    # Arrow gives a column of categories only with its dictionary, which it copies for each batch.
+    whole = long & {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    plain = long - whole
+    plain |= {chunk.path_in_schema for chunk in chunks if _WITH_NO_DICTIONARY.intersection(chunk.encodings)}
+    others = sorted({chunk.path_in_schema for chunk in chunks} - plain - whole)
     file = page_by_page(source, read_dictionary=others)
+    if whole:
+        yield from file.iter_batches(rows, columns=sorted(whole), use_threads=False)
     if others:
         yield from file.iter_batches(_ROWS_AT_ONCE, columns=others, use_threads=False)
     if plain:
+        # What is repeated may fill every row, so the more there is of it, the fewer rows may come at once.
         longest_row = sum(_most_repeated(chunk) for chunk in chunks if chunk.path_in_schema in plain)
-        few = max(MAX_BYTES // longest_row, rows // _MOST_BATCHES, 1)
-        yield from file.iter_batches(min(few, _ROWS_AT_ONCE), columns=sorted(plain), use_threads=False)
+        few = min(max(MAX_BYTES // longest_row, math.ceil(rows / _MOST_BATCHES), 1), _ROWS_AT_ONCE)
+        yield from _joined(file.iter_batches(few, columns=sorted(plain), use_threads=False))
 
 
-def _is_read_plain(chunk: Any, rows: int) -> bool:
-    if _WITH_NO_DICTIONARY.intersection(chunk.encodings):
-        return True
-    # What is repeated may fill every row, so the more there is of it, the fewer rows may come at once.
+def _is_long(chunk: Any) -> bool:
     is_nested = "." in chunk.path_in_schema
-    is_long = chunk.total_uncompressed_size > _LARGEST_DICTIONARY
-    at_once = max(MAX_BYTES // _most_repeated(chunk), 1)
-    return bool(is_long and not is_nested and rows <= _MOST_BATCHES * at_once)
+    return bool(chunk.total_uncompressed_size > _LARGEST_DICTIONARY and not is_nested)
+
+
+def _joined(batches: Iterator[Any]) -> Iterator[Any]:
+    """Small batches come together, as measuring each would take far longer than reading it."""
+    small: list[Any] = []
+    for batch in batches:
+        if batch.get_total_buffer_size() > _SMALL_BATCH_BYTES:
+            yield batch
+            continue
+        small.append(batch)
+        if len(small) == _JOINED_AT_ONCE:
+            yield from pa.Table.from_batches(small).combine_chunks().to_batches()
+            small = []
+    yield from small
 
 
 def _most_repeated(chunk: Any) -> int:
@@ -77,7 +97,9 @@ def _most_repeated(chunk: Any) -> int:
 
 
 def _leaves(array: Any) -> Iterator[Any]:
-    if pa.types.is_struct(array.type):
+    if isinstance(array, pa.ExtensionArray):
+        yield from _leaves(array.storage)
+    elif pa.types.is_struct(array.type):
         for field in array.flatten():
             yield from _leaves(field)
     elif pa.types.is_nested(array.type):
@@ -90,11 +112,12 @@ def _size(values: Any, where: str) -> int:
     """With each repeated text counted as often as it stands."""
     if pa.types.is_dictionary(values.type):
         lengths = pc.binary_length(values.dictionary).take(values.indices)
-        size = _BYTES_OF_A_VALUE * len(values) + pc.sum(lengths, min_count=0).as_py()
-    elif (size := values.nbytes) > MAX_CELL_BYTES and values.type in (pa.string(), pa.large_string()):
+    elif values.type in (pa.string(), pa.large_string()):
         lengths = pc.binary_length(values)
+    elif values.type == pa.string_view():
+        lengths = pc.binary_length(values.cast(pa.large_string()))
     else:
-        return int(size)
+        return int(values.nbytes)
     if (pc.max(lengths).as_py() or 0) > MAX_CELL_BYTES:
         raise too_long(f"{where}: a cell")
-    return int(size)
+    return int(_BYTES_OF_A_VALUE * len(values) + pc.sum(lengths, min_count=0).as_py())
