@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from lineage_dagster.engine.documents.words import words_of
-from lineage_dagster.files.documents import markdown, markdown_tables, read_document
+from lineage_dagster.files.documents import markdown, markdown_tables, read_document, web
 from lineage_dagster.files.documents.content import Paragraph, Unreadable
 from tests.support.documents import picture
 from tests.support.office import pictures_of, text_of
@@ -65,6 +65,30 @@ PROSE = (
 @pytest.mark.parametrize("page", PAGES, ids=range(len(PAGES)))
 def test_a_page_reads_as_a_browser_shows_it(page):
     assert text_of(page, ".html") == PAGES[page]
+
+
+@pytest.mark.parametrize(
+    "six_cells",
+    [
+        "<table><tr><td colspan=2>a<td>b<tr><td>c</table>",
+        "<table><tr><td>a<tr><td rowspan=2 colspan=2>b<tr></table>",
+        "<table><td colspan=2>a<td>b</table>" * 2,
+        "<table><td colspan=5>a<td>b</table><table hidden><td>c<td>d</table><table><td colspan=9>e</table>",
+    ],
+)
+def test_the_merged_cells_of_a_page_are_counted_before_it_is_converted(monkeypatch, six_cells):
+    monkeypatch.setattr(web.tables, "MAX_CELLS", 6)
+    assert text_of(six_cells, ".html")
+    monkeypatch.setattr(web.tables, "MAX_CELLS", 5)
+    monkeypatch.setattr(web, "convert", None)
+    with pytest.raises(Unreadable, match="over the limit of 5 cells"):
+        text_of(six_cells, ".html")
+
+
+def test_a_page_may_have_256_levels():
+    assert web.parsed("<html><body>" + "<div>" * 254 + "Deep").text() == "Deep"
+    with pytest.raises(Unreadable, match="too deeply"):
+        web.parsed("<html><body>" + "<div>" * 255 + "Deep")
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from lineage_dagster.files.text import Decoder
 
 _CHARSET = re.compile(rb"<(?:meta[^<>]+charset|\?xml[^<>]+encoding)\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
 _RAISES = re.compile(r"vertical-align\s*:\s*super", re.IGNORECASE)
-_LOOKS_ONLY = ["b", "strong", "i", "em", "u", "mark", "ins", "cite", "dfn", "var", "small", "abbr", "sub"]
+_LOOKS_ONLY = "b, strong, i, em, u, mark, ins, cite, dfn, var, small, abbr, sub"
 _OPTIONS = ConversionOptions(
     preprocessing=PreprocessingOptions(enabled=False),  # which would delete forms and navigation
     extract_metadata=False,
@@ -97,7 +97,8 @@ def _tidy_words(page: LexborHTMLParser) -> None:
     for name in ("style", "hidden", "aria-hidden"):  # by which the library would hide more
         for node in page.css(f"[{name}]"):
             del node.attrs[name]
-    page.unwrap_tags(_LOOKS_ONLY)
+    for styled in page.css(_LOOKS_ONLY):
+        styled.unwrap()
     page.merge_text_nodes()
 
 

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -18,11 +19,12 @@ def tidy_tables(page: LexborHTMLParser) -> None:
     cell_count = 0
     for table in page.css("table"):
         groups = [_children(group, "tr") for group in _children(table, "thead", "tbody", "tfoot")]
-        cells = [cell for rows in groups for row in rows for cell in _children(row, "td", "th")]
-        inner = [nested for cell in cells for nested in _outermost_tables(cell)] if _has_inner(table) else []
-        has_header = any(cell.tag == "th" for cell in cells)
-        if len(cells) == 1 or table.attrs.get("role") == "presentation" or (inner and not has_header):
-            for block in cells:
+        first = list(itertools.islice(_cells(groups), 2))
+        holders = _cells(groups) if _has_inner(table) else ()
+        inner = [nested for cell in holders for nested in _outermost_tables(cell)]
+        has_header = bool(table.css_first("th")) and any(cell.tag == "th" for cell in _cells(groups))
+        if len(first) == 1 or table.attrs.get("role") == "presentation" or (inner and not has_header):
+            for block in _cells(groups):
                 table.insert_before(content_of(block, page), move=True)
             table.decompose(recursive=False)
             continue
@@ -30,12 +32,13 @@ def tidy_tables(page: LexborHTMLParser) -> None:
             nested.insert_before(f" (inner table {number}) ")
             table.insert_after(nested, move=True)
             table.insert_after(f"Inner table {number}:")
-        if cells and not has_header:  # else the library may take it for layout, and write a list
-            _as_header(cells[0], page)
+        if first and not has_header:  # else the library may take it for layout, and write a list
+            _as_header(first[0], page)
         for rows in groups:
             cell_count = _repeat_merged_rows(rows, page, cell_count)
 
 
+@lru_cache
 def whole_number(attribute: str | None, default: int) -> int:
     found = re.match(r"\s*(-?\d{1,9})", attribute or "")
     return int(found[1]) if found else default
@@ -43,6 +46,11 @@ def whole_number(attribute: str | None, default: int) -> int:
 
 def _children(node: LexborNode, *tags: str) -> list[LexborNode]:
     return [child for child in node.iter() if child.tag in tags]
+
+
+def _cells(groups: list[list[LexborNode]]) -> Iterator[LexborNode]:
+    """One at a time, as a table may have a million."""
+    return (cell for rows in groups for row in rows for cell in row.iter() if cell.tag in ("td", "th"))
 
 
 def _has_inner(table: LexborNode) -> bool:
@@ -90,13 +98,15 @@ def _repeat_merged_rows(rows: list[LexborNode], page: LexborHTMLParser, cells_be
                     row.insert_child(cell, move=True)
             else:
                 cell = waiting.pop()
-                width = min(max(whole_number(cell.attrs.get("colspan"), 1), 1), _WIDEST_CELL)
-                if "rowspan" in cell.attrs:
-                    last_row = number + (whole_number(cell.attrs["rowspan"], 1) or len(rows)) - 1
+                attributes = cell.attributes
+                width = min(max(whole_number(attributes.get("colspan"), 1), 1), _WIDEST_CELL)
+                if "rowspan" in attributes:
+                    last_row = number + (whole_number(attributes["rowspan"], 1) or len(rows)) - 1
                     spanning |= dict.fromkeys(range(column, column + width), ("", last_row))
                     spanning[column] = (repeated_cell(" ".join(cell.text().split())), last_row)
                     del cell.attrs["rowspan"]
             column += width
-            widest = max(widest, column)
-            check_limit(cells_before + widest * len(rows), MAX_CELLS, "cells")
+            if column > widest:
+                widest = column
+                check_limit(cells_before + widest * len(rows), MAX_CELLS, "cells")
     return cells_before + widest * len(rows)
