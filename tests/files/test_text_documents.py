@@ -4,9 +4,10 @@ import base64
 import textwrap
 
 import pytest
+from markdown_it.rules_block import StateBlock
 
 from lineage_dagster.engine.documents.words import words_of
-from lineage_dagster.files.documents import markdown, markdown_tables, read_document, web
+from lineage_dagster.files.documents import markdown, markdown_limits, markdown_tables, read_document, web
 from lineage_dagster.files.documents.content import Paragraph, Unreadable
 from tests.support.documents import picture
 from tests.support.office import pictures_of, text_of
@@ -213,3 +214,40 @@ def test_markdown_that_nests_too_deeply_stops_the_parser_there(monkeypatch, mark
     monkeypatch.setattr(markdown_tables, "MAX_CELLS", 0)
     with pytest.raises(Unreadable, match="too deeply"):
         text_of(marker * (most + 1) + "Lost\n\n|never|reached|\n|-|-|", ".md")
+
+
+TOO_DEEP = "".join(f"{'  ' * level}- x\n" for level in range(49))
+
+
+@pytest.mark.parametrize("block", ["- Item\n", "{}. Item\n", "Words\n\n", "# Title\n", "- Item\n  - Inner\n"])
+@pytest.mark.parametrize(
+    ("end", "said"),
+    [
+        (TOO_DEEP, "too deeply"),
+        (TOO_DEEP.replace("  ", "\t"), "too deeply"),
+        (">" * 98 + " x", "too deeply"),
+        ("\n|a|b|\n|-|-|\n" + "|1|2|\n" * 1000, "2,000 cells"),
+    ],
+    ids=["list", "tabs", "quotation", "table"],
+)
+def test_the_blocks_above_a_markdown_limit_are_not_parsed(monkeypatch, block, end, said):
+    push, pushed = StateBlock.push, []
+    monkeypatch.setattr(StateBlock, "push", lambda *given: pushed.append(given) or push(*given))
+    for module in (markdown_limits, markdown_tables):
+        monkeypatch.setattr(module, "MAX_CELLS", 2000)
+    with pytest.raises(Unreadable, match=said):
+        text_of("- Code:\n  ```\n  ```\n" + "".join(map(block.format, range(1, 500))) + end, ".md")
+    assert len(pushed) < 300
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"- Item\n\n```\n\n- Code\n{TOO_DEEP}```",
+        f"- Item\n\n<!--\n\n- Comment\n{TOO_DEEP}-->",
+        "- Item\n\nWords\n2. More\n3. More\n" + textwrap.indent(TOO_DEEP, "    "),
+    ],
+    ids=["code", "HTML", "paragraph"],
+)
+def test_what_only_looks_like_a_deep_list_is_read(text):
+    assert text_of(text, ".md").count("x") == 49

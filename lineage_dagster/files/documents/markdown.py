@@ -4,18 +4,14 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode
 
-from lineage_dagster.files.documents.content import TOO_DEEP, Paragraph, Unreadable
+from lineage_dagster.files.documents.content import Paragraph
 from lineage_dagster.files.documents.formatting import unwrapped, without_emphasis
-from lineage_dagster.files.documents.markdown_tables import TableRule
+from lineage_dagster.files.documents.markdown_limits import check_ahead, limited_parser
 
-_MOST_NESTED = 100
 _LONGEST_REPEATED_CELL = 200
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?:#.*\n)*[\w\"'-][^\n:=]*[:=](?s:.*?)\n(?:\1|\.\.\.) *(?:\n|$)")
-_NESTED_MARKERS = re.compile(rf"^(?: *+(?:>|[-*+] |\d++[.)] )){{{_MOST_NESTED}}}", re.MULTILINE)
 _HARD_BREAK = re.compile(r"(?<=  |.\\)\n")
 _BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 
@@ -24,24 +20,13 @@ def read_markdown(markdown: str, clean: Callable[[str], str] = without_emphasis)
     if front_matter := _FRONT_MATTER.match(markdown):
         yield Paragraph(front_matter[0].rstrip())
         markdown = markdown[front_matter.end() :]
-    if _NESTED_MARKERS.search(markdown):
-        raise Unreadable(TOO_DEEP)
-    parser = MarkdownIt("commonmark", {"maxNesting": _MOST_NESTED, "inline_definitions": True})
-    parser.block.ruler.at("table", TableRule(), {"alt": ["paragraph", "reference"]})  # it may interrupt these
-    parser.block.ruler.before("table", "depth", _refuse_a_deep_block)
-    tokens = parser.enable("table").disable("inline").parse(markdown)
+    check_ahead(markdown)
+    tokens = limited_parser().parse(markdown)
     writer = _Writer(markdown.split("\n"), clean)
     for block in SyntaxTreeNode(tokens).children:
         for node in block.children if block.type.endswith("_list") else [block]:
             if text := writer.text(node).rstrip():
                 yield Paragraph(text, is_heading=node.type == "heading")
-
-
-def _refuse_a_deep_block(state: StateBlock, *_: int) -> bool:
-    """A rule that matches nothing. Without it, the parser would drop what is too deep and go on."""
-    if state.level >= _MOST_NESTED - 2:  # a list and its item open two levels at once
-        raise Unreadable(TOO_DEEP)
-    return False
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
