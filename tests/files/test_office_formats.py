@@ -190,6 +190,32 @@ def test_an_email_is_read_with_its_attachments():
     assert "the attachment d.zip (it is in no known format)" in warning_of(bytes(message), ".eml")
 
 
+@pytest.mark.parametrize("name", ["txt", "md"])
+def test_the_texts_of_an_email_are_counted_together_before_they_are_read(monkeypatch, name):
+    monkeypatch.setattr("lineage_dagster.files.documents.mail.MAX_CHARACTERS", 1000)
+    monkeypatch.setattr("lineage_dagster.files.documents.mail.parts_of", None)
+    text = b"The roof leaks. " * 35
+    with pytest.raises(Unreadable, match="over the limit of 1,000 characters"):
+        text_of(bytes(mail(**{f"a_{name}": text}, c_eml=mail(**{f"b_{name}": text}))), ".eml")
+
+
+@pytest.mark.parametrize(
+    "attached",
+    [
+        {"b_txt": b"a    *b*   \n\n\n" * 80},
+        {"b_txt": "e\u0301".encode() * 300},
+        {"b_md": b"|a   |b|\n|:" + b"-" * 600 + b"|-|"},
+        {"b_md": b">" * 98 + b" Too deep." * 60},
+        {"b_txt": b"Too long. " * 101},
+        {"b_html": b"<p hidden>Unseen" * 50},
+    ],
+)
+def test_what_an_email_does_not_give_counts_for_nothing(monkeypatch, attached):
+    for module in ("", ".mail", ".fewest_characters"):
+        monkeypatch.setattr(f"lineage_dagster.files.documents{module}.MAX_CHARACTERS", 1000)
+    assert text_of(bytes(mail(a_txt=b"The roof leaks. " * 35, **attached)), ".eml")
+
+
 def test_an_emails_body_is_the_one_that_is_shown_and_its_logo_is_no_attachment():
     message = EmailMessage()
     message.set_content("Plain")

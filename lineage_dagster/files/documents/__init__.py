@@ -27,6 +27,8 @@ READER_VERSION = 2
 """Raise it in a release whose readers make something else of the same bytes. Each file is then read again."""
 
 IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".tif", ".tiff", ".bmp")
+MARKDOWN = (".md", ".markdown")
+PLAIN_TEXT = (".txt", ".text", ".rst")
 _WEB_PAGES = (".html", ".htm", ".xhtml")
 _OFFICE = (
     *(".docx", ".docm", ".dotx", ".doc", ".odt", ".rtf", ".epub"),
@@ -41,8 +43,8 @@ _READERS = {
     **dict.fromkeys(_OFFICE, "office:read_office"),
     **dict.fromkeys((".csv", ".tsv"), "office:read_delimited"),
     **dict.fromkeys(_WEB_PAGES, "web:read_html"),
-    **dict.fromkeys((".md", ".markdown"), "markdown:read_markdown"),
-    **dict.fromkeys((".txt", ".text", ".rst"), "plain:read_plain"),
+    **dict.fromkeys(MARKDOWN, "markdown:read_markdown"),
+    **dict.fromkeys(PLAIN_TEXT, "plain:read_plain"),
     **dict.fromkeys(IMAGES, "pictures:read_image"),
 }
 

@@ -29,6 +29,7 @@ _EMPHASIS = regex.compile(
     regex.VERBOSE,
 )
 _PYTHON_NAME = regex.compile(r"\b__(?:init|main|name|all|future|file|version|pycache)__\b")
+_SPACES = regex.compile(r"[ \t]{2,}|\t")
 _MOST_NESTED = 3
 AFTER_A_HYPHEN = r"(?<=[^\W\d_]-)\n(?!(?:and|or|to|und|oder)\s)(?=[^\W\d_])"
 """A pattern for a line break inside a word such as "well-known", and not in "pre- and post-war"."""
@@ -48,7 +49,7 @@ def unwrapped(lines: Iterable[str]) -> str:
     """The lines as one, with single spaces. A break after a hyphen, or in Chinese or Japanese, takes none."""
     pieces: list[str] = []
     for line in lines:
-        if line := regex.sub(r"[ \t]{2,}|\t", " ", line.strip()):
+        if line := _SPACES.sub(" ", line.strip()):
             if pieces and not _runs_on(pieces[-1], line):
                 pieces.append(" ")
             pieces.append(line)

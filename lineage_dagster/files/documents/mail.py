@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, cast
 
 from lineage_dagster.files.documents import IMAGES, is_known_format, parts_of
 from lineage_dagster.files.documents.content import (
+    MAX_CHARACTERS,
     LeftOut,
     Paragraph,
     Part,
@@ -21,6 +22,7 @@ from lineage_dagster.files.documents.content import (
     check_limit,
     check_size,
 )
+from lineage_dagster.files.documents.fewest_characters import fewest_characters
 from lineage_dagster.files.documents.office.package import check_unpacked_size
 from lineage_dagster.files.documents.outlook import as_email
 from lineage_dagster.files.documents.pictures import read_embedded
@@ -61,6 +63,7 @@ def _read(data: bytes, suffix: str) -> Iterator[Part]:
     opener = _Opener()
     pieces = list(opener.pieces(opener.message(data, suffix), depth=0))
     check_unpacked_size(_archives(pieces))  # all together, before any of them is read
+    _check_characters([piece for piece in pieces if isinstance(piece, _Content)])
     for piece in pieces:
         if isinstance(piece, _Content):
             yield from _parts(piece)
@@ -73,6 +76,12 @@ def _archives(pieces: list[Paragraph | _Content]) -> Iterator[zipfile.ZipFile]:
         if isinstance(piece, _Content) and is_known_format(piece.suffix):
             with suppress(zipfile.BadZipFile):
                 yield zipfile.ZipFile(io.BytesIO(piece.data))
+
+
+def _check_characters(contents: list[_Content]) -> None:
+    if sum(len(content.data) for content in contents) > MAX_CHARACTERS:
+        fewest = sum(fewest_characters(one.data, one.suffix, _decoder(one)) for one in contents)
+        check_limit(fewest, MAX_CHARACTERS, "characters")
 
 
 def _parts(content: _Content) -> Iterator[Part]:

@@ -17,9 +17,9 @@ _BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 
 
 def read_markdown(markdown: str, clean: Callable[[str], str] = without_emphasis) -> Iterator[Paragraph]:
-    if front_matter := _FRONT_MATTER.match(markdown):
-        yield Paragraph(front_matter[0].rstrip())
-        markdown = markdown[front_matter.end() :]
+    front_matter, markdown = split_front_matter(markdown)
+    if front_matter:
+        yield Paragraph(front_matter)
     check_ahead(markdown)
     tokens = limited_parser().parse(markdown)
     writer = _Writer(markdown.split("\n"), clean)
@@ -27,6 +27,11 @@ def read_markdown(markdown: str, clean: Callable[[str], str] = without_emphasis)
         for node in block.children if block.type.endswith("_list") else [block]:
             if text := writer.text(node).rstrip():
                 yield Paragraph(text, is_heading=node.type == "heading")
+
+
+def split_front_matter(markdown: str) -> tuple[str, str]:
+    found = _FRONT_MATTER.match(markdown)
+    return (found[0].rstrip(), markdown[found.end() :]) if found else ("", markdown)
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
