@@ -126,6 +126,8 @@ def test_a_doubtful_csv_is_refused_with_the_cause(saved, content, message):
         ('a\tb\n1\t"Up" is good\n2\tb\n', {}, {"a": ["1", "2"], "b": ['"Up" is good', "b"]}),
         ('a\tb\n1\t"so\n2\tb\n3\t5"\n', {}, {"a": ["1", "2", "3"], "b": ['"so', "b", '5"']}),
         ('a\tb\n1\t"two\nlines"\n2\t"a ""b"""\n', {}, {"a": ["1", "2"], "b": ["two\nlines", 'a "b"']}),
+        ('"a"\t"b"\n""\t""\n"1"\t"x"\n" "\t\n""\n', {}, {"a": ["1"], "b": ["x"]}),
+        ('"a"\t"b"\n""""\t""\n"1"\t"x"\n', {}, {"a": ['"', "1"], "b": ["", "x"]}),
     ],
 )
 def test_unusual_tables(saved, content, options, table):

@@ -37,6 +37,7 @@ from lineage_dagster.files.text import MEGABYTE, Decoder, opened
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _FENCE = re.compile(r'(?:[^"\n]*\n){0,5}? {0,3}(?:```|~~~)+ ?\w* *\n')
+_EMPTY_ROW = re.compile(r'\s*+(?:"[^\S\t]*+"(?:\s++|$))*+')
 _LINES_ABOVE_A_FENCE = 5
 _ROWS_SAMPLED = 100
 _ROWS_AT_ONCE = 500
@@ -171,7 +172,7 @@ def _lines_as_rows(lines: TextIO, first_line: int, most: int) -> list[int]:
     numbers = list[int]()
     tabs = 0
     for number, line in enumerate(islice(lines, first_line - 1, None), first_line):
-        if line.isspace():
+        if _EMPTY_ROW.fullmatch(line):
             continue
         above, tabs = tabs, line.count("\t")
         if above and tabs != above:
