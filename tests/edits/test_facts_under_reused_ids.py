@@ -26,13 +26,17 @@ def tickets(request, work, server):
     return work
 
 
-def give(work, *rows):
+def save_rows(work, *rows):
     lines = [
         {"id": row, "body": f"{SHARED}\n\n{own}"} | {f"cell{n}": cell for n, cell in enumerate(cells)}
         for row, own, *cells in rows
     ]
     work.write("tickets.csv", as_csv(lines))
-    return work.lineage("run").stderr
+
+
+def give(work, *rows):
+    save_rows(work, *rows)
+    work.update()
 
 
 def row_of(work, own):
@@ -57,7 +61,8 @@ def test_a_correction_is_in_conflict_under_a_reused_id_until_its_row_returns(tic
     corrected(tickets, (1, ROOF, "north"), OTHER)
     if is_away_first:
         give(tickets, OTHER)
-    said = give(tickets, (1, DOOR, "west"), OTHER)
+    save_rows(tickets, (1, DOOR, "west"), OTHER)
+    said = tickets.lineage("run").stderr
     assert marks(tickets) == {DOOR: "conflict"} and "another input may have taken the id" in said
     give(tickets, (1, LIFT, "south"), OTHER)
     assert marks(tickets) == {LIFT: "conflict"}
