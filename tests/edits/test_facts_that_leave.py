@@ -1,5 +1,7 @@
 """Under `evidence=`, what people decided on a document leaves with it, and comes back with it."""
 
+import json
+
 import pytest
 
 from tests.support.facts import (
@@ -15,7 +17,7 @@ from tests.support.facts import (
     save,
     seen,
 )
-from tests.support.tickets import with_cells
+from tests.support.tickets import redefine, with_cells
 
 pytestmark = pytest.mark.quick
 
@@ -100,3 +102,27 @@ def test_a_saved_correction_comes_back_with_its_row(work, server, shape, others)
     work.update()
     assert seen(work)[DOOR] == ("mine", "corrected")
     assert [row["status"] for row in facts(work)] == ["unreviewed", "unreviewed", "corrected"]
+
+
+@pytest.fixture
+def requoted(survey):
+    """The fact on the pier, which a person has given the passage of another fact."""
+    typed = json.dumps({"fact": "mine", "quote": "Buses may not cross"})
+    survey.edit("facts", typed, "--row", fact(survey, "north pier")["id"])
+    return survey
+
+
+def test_the_fact_that_a_person_gave_another_passage_does_not_return_beside_its_correction(requoted):
+    before = facts(requoted)
+    remove(requoted)
+    requoted.update()
+    requoted.write("sources/survey.md", SURVEY)
+    requoted.update()
+    assert facts(requoted) == before
+
+
+def test_nor_does_a_new_prompt_bring_it_back(requoted):
+    before = [row["quote"] for row in facts(requoted)]
+    redefine(requoted, "List:", "List all:")
+    requoted.lineage("run")
+    assert [row["quote"] for row in facts(requoted)] == before

@@ -55,7 +55,20 @@ def _found(
     head = past.head
     is_added = first and not first.before
     is_known = head and row in head.entries and ground.document == origins.of(document)
-    return DecidedFact(_cells(earlier, row, act), ground, document, not (is_added or is_known), not own)
+    return DecidedFact(
+        _cells(earlier, row, act),
+        ground,
+        document,
+        is_new_here=not (is_added or is_known),
+        is_of_another_row=not own,
+        first_cells=partial(_cells_before, earlier, first) if first else dict,
+    )
+
+
+def _cells_before(earlier: EarlierFacts, edit: Edit) -> Cells:
+    before = earlier.past.find_value(edit.before)
+    cells = earlier.past.renamed(before, edit, earlier.source.evidence.schema).plain() if before else None
+    return cells if isinstance(cells, dict) else {}
 
 
 def _cells(earlier: EarlierFacts, row: str, act: Correction | Accept) -> Cells:

@@ -1,7 +1,7 @@
 """The model's facts that stand, with the passages that it has been asked about. A version stores them."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -50,6 +50,8 @@ class DecidedFact(NamedTuple):
     """Whether it is a fact of the model's that the head does not know by this id."""
     is_of_another_row: bool = False
     """Whether `document` is a row that has only taken the id of the one that was corrected."""
+    first_cells: Callable[[], Cells] = dict
+    """Reads the model's, from before anybody corrected them. Few runs need them."""
 
 
 @dataclass

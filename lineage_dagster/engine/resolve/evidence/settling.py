@@ -4,6 +4,7 @@ A fact stands while the passages that it quotes are there. A row is asked only i
 model has not been asked about, and from its answer only what quotes such a passage is taken.
 """
 
+import itertools
 from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -246,9 +247,9 @@ class Settling:
     def _named(self, new: list[Fact], taken: Container[str]) -> Iterator[Fact]:
         """A new fact takes the id of the one that it replaces, and with that any decision on it."""
         standing = {fact.id for fact in self._standing}
-        earlier = {fact.id: self._as_predecessor(fact) for fact in self._retired}
+        earlier = {fact.id: [self._as_predecessor(fact)] for fact in self._retired}
         earlier |= {name: self._decided(name) for name in self.decided if name not in standing}
-        inherited = inherited_ids(list(earlier.values()), new, self.evidence)
+        inherited = inherited_ids(list(itertools.chain(*earlier.values())), new, self.evidence)
         used = {*standing, *inherited.values()}
         for index, fact in enumerate(new):
             name = inherited.get(index) or new_id(self.origin, fact.passages, fact.cells, used, taken)
@@ -259,9 +260,10 @@ class Settling:
         """A decision that was made in another checkout may know the same fact by another id."""
         ids = {fact.id for fact in facts.facts}
         strangers = [
-            self._decided(name)
+            predecessor
             for name, fact in self.decided.items()
             if name not in ids and fact.is_new_here and is_intact(fact.ground, self.document, self.source)
+            for predecessor in self._decided(name)
         ]
         if not (strangers and self.source.has_items):
             return facts
@@ -274,6 +276,13 @@ class Settling:
     def _as_predecessor(self, fact: Fact) -> Predecessor:
         return Predecessor(fact.id, fact.cells, fact.passages, self.document.has(fact.passages))
 
-    def _decided(self, name: str) -> Predecessor:
-        cells, ground, *_ = self.decided[name]
-        return Predecessor(name, cells, ground.passages, self.document.has(ground.passages))
+    def _decided(self, name: str) -> list[Predecessor]:
+        """As it is now and, if a person has given it another quotation, as the model first stated it."""
+        fact, document = self.decided[name], self.document
+        now = Predecessor(name, fact.cells, fact.ground.passages, document.has(fact.ground.passages))
+        first = fact.first_cells()
+        quotation = self.evidence.quotation_in(first)
+        if not quotation or quotation == self.evidence.quotation_in(fact.cells):
+            return [now]
+        places = document.find(quotation, document.rows)
+        return [now, *(Predecessor(name, first, found.passages, is_intact=True) for found in places)]
