@@ -273,3 +273,14 @@ def test_a_long_parquet_column_is_measured_alike_in_any_type_of_text(tmp_path, m
     monkeypatch.setattr(parquet_limits, "MAX_CELL_BYTES", 95)
     with pytest.raises(DataError, match="a cell is over the limit"):
         read_table(path, TableOptions())
+
+
+def test_empty_rows_do_not_count_as_cells(tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_text("id,a,b\n1,x,y\n" + ",,\n" * 100)
+    for module in (columns, delimited):
+        monkeypatch.setattr(module, "MAX_CELLS", 10)
+    assert [list(cells) for cells in read_table(tmp_path / "t.csv", TableOptions())[1]] == [
+        ["1"],
+        ["x"],
+        ["y"],
+    ]

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lineage_dagster as ld
-from lineage_dagster.errors import DefinitionError
+from lineage_dagster.errors import DataError, DefinitionError
 from lineage_dagster.files import patterns
 from lineage_dagster.files.tables import TableOptions, columns
 from tests.support.table_files import CLEAN, TABLE, read, refused
@@ -128,10 +128,37 @@ def test_a_doubtful_csv_is_refused_with_the_cause(saved, content, message):
         ('a\tb\n1\t"two\nlines"\n2\t"a ""b"""\n', {}, {"a": ["1", "2"], "b": ["two\nlines", 'a "b"']}),
         ('"a"\t"b"\n""\t""\n"1"\t"x"\n" "\t\n""\n', {}, {"a": ["1"], "b": ["x"]}),
         ('"a"\t"b"\n""""\t""\n"1"\t"x"\n', {}, {"a": ['"', "1"], "b": ["", "x"]}),
+        ('"Ticket\nid"\tb\n1\t"say ""no"""\n', {}, {"ticket_id": ["1"], "b": ['say "no"']}),
+        (
+            '"Tickets\nof May"\t\t\na\tb\tc\n1\t"say ""no"""\tx\n',
+            {},
+            {"a": ["1"], "b": ['say "no"'], "c": ["x"]},
+        ),
+        ('"May" tickets\na\tb\n1\t"say ""no"""\n', {}, {"a": ["1"], "b": ['say "no"']}),
+        (
+            'a\t"b\nc"\td\n1\t2\t3\n4\t5\t6\n7\t8\t9\n',
+            {},
+            {"a": list("147"), "b_c": list("258"), "d": list("369")},
+        ),
+        ('"May tickets\na\tb\n1\t5"\n', {"separator": "\t"}, {"a": ["1"], "b": ['5"']}),
+        ('a\tb\n1\t"Do:\n1.\tOpen ""File"""\n', {}, {"a": ["1"], "b": ['Do:\n1.\tOpen "File"']}),
+        ('"a"\t"b"\n"1"\t"x\ny\tz"\n', {}, {"a": ["1"], "b": ["x\ny\tz"]}),
+        ('"May" tickets\na\tb\n1\t"Up" is good\n', {}, {"a": ["1"], "b": ['"Up" is good']}),
+        ('a\tb\n1\t"so\n2\t5"\nSource: desk\n', {"last_row": 3}, {"a": ["1", "2"], "b": ['"so', '5"']}),
+        ('a,b\n1,x\n"Open" means not closed\n', {"last_row": 2}, {"a": ["1"], "b": ["x"]}),
+        ('a\tb\n1\t"two\nlines"\nSource: desk\n', {"last_row": 2}, {"a": ["1"], "b": ["two\nlines"]}),
     ],
 )
 def test_unusual_tables(saved, content, options, table):
     assert read(saved(content), **options) == table
+
+
+@pytest.mark.parametrize("uneven", [1, 2, 4])
+def test_stray_quotes_take_in_no_rows_although_one_row_is_uneven(saved, uneven):
+    lines = ["a\tb", '1\t"so', "2\tx", '3\t5"', "4\ty", "5\tz"]
+    lines[uneven] += "\tmore"
+    with pytest.raises(DataError, match=f"line {uneven + 1}"):
+        read(saved("\n".join(lines)))
 
 
 def test_a_cell_may_be_longer_than_the_csv_module_allows(saved):

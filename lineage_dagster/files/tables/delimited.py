@@ -1,11 +1,10 @@
 """CSV and TSV."""
 
-import bisect
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -32,12 +31,12 @@ from lineage_dagster.files.tables.header import Grid
 from lineage_dagster.files.tables.long_columns import SpooledRows
 from lineage_dagster.files.tables.long_stretches import refuse_a_long_line
 from lineage_dagster.files.tables.options import TableOptions, is_separator
+from lineage_dagster.files.tables.tab_quotes import TabbedLines
 from lineage_dagster.files.text import MEGABYTE, Decoder, opened
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _FENCE = re.compile(r'(?:[^"\n]*\n){0,5}? {0,3}(?:```|~~~)+ ?\w* *\n')
-_EMPTY_ROW = re.compile(r'\s*+(?:"[^\S\t]*+"(?:\s++|$))*+')
 _LINES_ABOVE_A_FENCE = 5
 _ROWS_SAMPLED = 100
 _ROWS_AT_ONCE = 500
@@ -61,14 +60,16 @@ def read_delimited(path: Path, options: TableOptions, decoder: Decoder) -> Colum
         check_size(path, columns=max((len(sample.filled(n)) for n in range(len(sample.rows))), default=0))
         # Parsing stops just past the limit, with room for a title and the header.
         most = MAX_ROWS + _ROWS_SAMPLED
-        parse = partial(_batches, path, lines, first_line, separator, most, True, options.strip)
-        # Many programs quote nothing between tabs. Then each line is a row, whatever quotes it has.
-        row_lines = _lines_as_rows(lines, first_line, most) if separator == "\t" and quotes else []
+        tabbed = _tabbed(lines, first_line, options.last_row, most) if separator == "\t" and quotes else None
+        first_line = tabbed.first_line if tabbed and options.header_row is None else first_line
+        parse = partial(
+            _batches, path, lines, first_line, separator, most, True, options.strip, options.last_row
+        )
         # Counting the rows of a file that may be past a limit is far quicker than keeping them.
         if line_count - 1 > MAX_ROWS or separators + line_count > MAX_CELLS:
-            _count_ahead(parse, row_lines, options)
-        has_quotes = not row_lines or _has_rows_at(row_lines, parse(True))
-        rows = SpooledRows(_up_to(options.last_row, parse(has_quotes)), options.header_row is not None)
+            _count_ahead(parse, tabbed, options)
+        has_quotes = not tabbed or tabbed.are_quoted(n for batch in parse(True) for n in batch.numbers)
+        rows = SpooledRows(parse(has_quotes), options.header_row is not None)
     names, indexes, data = find_data(rows.sample, options)
     start = len(rows.sample.rows) - len(data.rows)
     check_size(path, rows=len(rows.numbers) - start, columns=len(names))
@@ -150,11 +151,12 @@ def _counts(separator: str, lines: TextIO) -> tuple[int, int, int]:
 
 
 def _outside_quotes(separator: str, lines: TextIO) -> int:
-    """How often it stands there. The commas of quoted prose part no cells."""
+    """How often it stands there. The commas of quoted prose part no cells, nor do those of an empty row."""
+    empty_row = re.compile(rf"\n{re.escape(separator)}++(?=\n)")
     count = quotes = 0
     for text in _texts(lines):
         stretches = text.split('"')
-        count += "".join(stretches[quotes % 2 :: 2]).count(separator)
+        count += empty_row.sub("", '"'.join(stretches[quotes % 2 :: 2])).count(separator)
         quotes += len(stretches) - 1
     return count
 
@@ -166,49 +168,26 @@ def _stated(top: str, separator: str | None, first_line: int) -> tuple[str | Non
     return separator, first_line
 
 
-def _lines_as_rows(lines: TextIO, first_line: int, most: int) -> list[int]:
-    """The numbers of the lines that are not empty, if below any title all have as many tabs. Else none."""
+def _tabbed(lines: TextIO, first_line: int, last_line: int | None, most: int) -> TabbedLines | None:
     lines.seek(0)
-    numbers = list[int]()
-    tabs = 0
-    for number, line in enumerate(islice(lines, first_line - 1, None), first_line):
-        if _EMPTY_ROW.fullmatch(line):
-            continue
-        above, tabs = tabs, line.count("\t")
-        if above and tabs != above:
-            return []
-        numbers.append(number)
-        if len(numbers) == most:
-            break
-    return numbers if tabs else []
-
-
-def _has_rows_at(numbers: list[int], batches: Iterable[Grid]) -> bool:
-    with suppress(DataError):
-        return [number for batch in batches for number in batch.numbers] == numbers
-    return False
+    tabbed = TabbedLines(islice(lines, first_line - 1, last_line), first_line, most)
+    return tabbed if tabbed.has_tabs and tabbed.numbers else None
 
 
 def _count_ahead(
-    parse: Callable[[bool], Iterator[Grid]], row_lines: list[int], options: TableOptions
+    parse: Callable[[bool], Iterator[Grid]], tabbed: TabbedLines | None, options: TableOptions
 ) -> None:
     """Where each line is a row, with quotes or without, only the top has to be parsed."""
-    has_quotes = not row_lines or _has_rows_at(row_lines[:_ROWS_AT_ONCE], islice(parse(True), 1))
-    batches = _up_to(options.last_row, parse(has_quotes))
-    top = next(batches)
-    if row_lines:
-        row_count = bisect.bisect_right(row_lines, options.last_row or row_lines[-1])
+    if tabbed and tabbed.are_rows:
+        top = next(parse(False))
+        with suppress(DataError):
+            top = quoted if (quoted := next(parse(True))).numbers == top.numbers else top
+        row_count = len(tabbed.numbers)
     else:
+        batches = parse(True)
+        top = next(batches)
         row_count = len(top.rows) + sum(len(batch.rows) for batch in batches)
     check_size_ahead(top, row_count, options)
-
-
-def _up_to(last_line: int | None, batches: Iterable[Grid]) -> Iterator[Grid]:
-    for batch in batches:
-        if last_line and (kept := bisect.bisect_right(batch.numbers, last_line)) < len(batch.rows):
-            yield batch.without(range(kept, len(batch.rows)))
-            return
-        yield batch
 
 
 def _tidied(cells: Sequence[str], strip: bool) -> list[str]:
@@ -236,6 +215,7 @@ def _batches(
     most: int,
     strict: bool,
     strip: bool,
+    last_line: int | None = None,
     has_quotes: bool = True,
 ) -> Iterator[Grid]:
     """The rows that are not empty, up to `most`. The last batch may have none."""
@@ -255,7 +235,7 @@ def _batches(
         rows = list[list[str]]()
         wanted = min(_ROWS_AT_ONCE, most - start)
         try:
-            for row in reader:
+            while line <= (last_line or line) and (row := next(reader, None)) is not None:
                 if row and (row[0].strip() or "".join(row).strip()):
                     numbers.append(line)
                     rows.append(row)
