@@ -300,20 +300,27 @@ class Past:
         return request.settings["schema"] if request else None
 
     def schema_of(self, correction: Correction, today: Any, carried: Correction | None = None) -> Any:
-        """The schema that it was made under. `carried` is the same correction as it was last kept.
-
-        If one field went and another came at different times, the two schemas alone would show a renaming.
-        """
+        """The schema that it was made under. `carried` is the same correction as it was last kept."""
         then = self.schema_asked_in(correction.basis.digest)
         if not (correction.row and (pairs := renamed_fields(then, today))):
             return then
-        schemas = [then, *self._schemas_since(then), today]
+        latest = carried or correction
+        # A bundle leaves out old versions. Then only a head that shows it can tell what became of its fields.
+        is_followed = then in self._schemas or bool(self.head and self.head.shows(latest, latest.row))
         unrelated = [
             old
             for old, new in pairs.items()
-            if last_name_of(old, schemas) != new or self._has_held_both(carried or correction, then, old, new)
+            if not is_followed or self._has_held_both(latest, then, old, new)
         ]
-        return with_removed(then, unrelated)
+        return with_removed(then, {*unrelated, *self.fields_replaced(then, today)})
+
+    def fields_replaced(self, then: Any, today: Any) -> list[str]:
+        """Those that the two schemas alone would show as renamed, but went before or after the other came."""
+        if not (pairs := renamed_fields(then, today)):
+            return []
+        since = itertools.takewhile(lambda schema: schema != then, self._schemas)
+        schemas = [then, *reversed(list(since)), today]
+        return [old for old, new in pairs.items() if last_name_of(old, schemas) != new]
 
     def showing_completed(self, correction: Correction) -> PastVersion | None:
         """The head, if it shows the correction with cells for new fields."""
@@ -337,10 +344,6 @@ class Past:
             return None if self.head.is_lost else self.head
         stand_in = self._stand_ins.find(act.record, row)
         return self.of(stand_in) if stand_in else None
-
-    def _schemas_since(self, then: Any) -> list[Any]:
-        """Those that the step has run under since it last ran under this one, oldest first."""
-        return list(itertools.takewhile(lambda schema: schema != then, self._schemas))[::-1]
 
     def _has_held_both(self, correction: Correction, then: Any, old: str, new: str) -> bool:
         """Whether its cells show these to be two fields. A bundle may lack the versions that would."""

@@ -201,6 +201,37 @@ def test_a_row_that_is_away_meanwhile_returns_with_its_text_only_in_a_renamed_fi
     assert first(table, "reply", "status") == [reply, "conflict"] and shipped(table) == []
 
 
+def replace_echo_in_two_runs(work, server):
+    server.respond = lambda request: label(request) | {"reply": "the model's"}
+    for old, new in [("echo: str", "# neither"), ("# neither", "reply: str")]:
+        redefine(work, old, new)
+        work.update()
+
+
+def test_nor_does_its_text_change_fields_in_a_store_that_lacks_the_versions_between(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    table.write("tickets.csv", as_csv(ticket_rows(2)[1:]))
+    replace_echo_in_two_runs(table, server)
+    table.lineage("export", "bundle")
+    for path in (table.root / ".lineage").glob("store.db*"):
+        path.unlink()
+    table.lineage("import", "bundle")
+    table.write("tickets.csv", as_csv(ticket_rows(2)))
+    for _ in range(2):
+        table.lineage("run")
+        assert first(table, "reply", "status") == ["the model's", "conflict"]
+
+
+def test_a_rollback_does_not_take_them_for_one_either(table, server):
+    correct(table, "0000", echo="mine")
+    table.update()
+    replace_echo_in_two_runs(table, server)
+    said = table.lineage("rollback", "labels", "2", status=1).output
+    assert "it has `echo`, and the schema now has `reply`" in said
+    assert first(table, "reply", "status") == ["the model's", "conflict"]
+
+
 def test_keeping_a_correction_names_the_cell_that_has_no_field_left(table, server):
     correct(table, "0000", echo="mine")
     table.update()

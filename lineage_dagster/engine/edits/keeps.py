@@ -13,7 +13,12 @@ from lineage_dagster.engine.resolve.resolver import Resolver
 from lineage_dagster.engine.resolve.view import StepView
 from lineage_dagster.errors import Stop
 from lineage_dagster.spec.contract import Rejected
-from lineage_dagster.spec.renamed_fields import is_part_of, renamed_where_clear
+from lineage_dagster.spec.renamed_fields import (
+    is_part_of,
+    renamed_where_clear,
+    under_todays_names,
+    with_removed,
+)
 from lineage_dagster.spec.values.value import Value
 from lineage_dagster.store.acts import Edit, act_of
 from lineage_dagster.store.lookup import find_version
@@ -125,9 +130,12 @@ def roll_back(recorder: Recorder, resolver: Resolver, name: str) -> None:
     if moved := answered.difference(rows):
         view.warnings.append(f"Not rolled back, as its input has changed: row {listed(sorted(moved))}.")
     kept: list[tuple[str, str | None]] = []
+    replaced = view.past.fields_replaced(earlier.schema, view.rows.schema)
     for row in rows:
         try:
             if row in earlier.rows:
+                if replaced and (answer := earlier.answer(row)):
+                    under_todays_names(answer, with_removed(earlier.schema, replaced), view.rows.schema)
                 resolver.passing(row, earlier, row)
         except Rejected as problem:
             where = f"in row {row}, " if row else ""
