@@ -305,13 +305,7 @@ class Past:
         if not (correction.row and (pairs := renamed_fields(then, today))):
             return then
         latest = carried or correction
-        # A bundle leaves out old versions. Then only a head that shows it can tell what became of its fields.
-        is_followed = then in self._schemas or bool(self.head and self.head.shows(latest, latest.row))
-        unrelated = [
-            old
-            for old, new in pairs.items()
-            if not is_followed or self._has_held_both(latest, then, old, new)
-        ]
+        unrelated = [old for old, new in pairs.items() if self._may_be_two_fields(latest, then, old, new)]
         return with_removed(then, {*unrelated, *self.fields_replaced(then, today)})
 
     def fields_replaced(self, then: Any, today: Any) -> list[str]:
@@ -345,22 +339,28 @@ class Past:
         stand_in = self._stand_ins.find(act.record, row)
         return self.of(stand_in) if stand_in else None
 
-    def _has_held_both(self, correction: Correction, then: Any, old: str, new: str) -> bool:
-        """Whether its cells show these to be two fields. A bundle may lack the versions that would."""
-        cells = self.value(correction.value).plain()
+    def _may_be_two_fields(self, correction: Correction, then: Any, old: str, new: str) -> bool:
+        """Judged by its cells, since a bundle leaves out the old versions that would tell."""
+        cells, row, head = self.value(correction.value).plain(), correction.row, self.head
         if not (isinstance(cells, dict) and old in cells):
             return False
-        head = self.showing_completed(correction)
-        completed = head.answer(correction.row) if head else None
-        if head and completed and new not in cells and new in (shown := completed.plain()):
+        if new in cells:
+            return True
+        if not (head and head.shows(correction, row)):
+            return then not in self._schemas
+        completed = head.answer(row) if self.showing_completed(correction) else None
+        if completed and new in (shown := completed.plain()):  # the model may have filled it
             return bool(shown[new] != cells[old] or not new_fields(then, head.schema))
-        return new in cells
+        return False
 
     @cached_property
     def _schemas(self) -> list[Any]:
-        """The step's schemas, from the head back."""
-        alike = itertools.groupby(self.history(), key=lambda past: past.version.parts.get("schema"))
-        return [schema for _, versions in alike if (schema := next(versions).schema)]
+        """The step's schemas from the head back, as far as the store holds them."""
+        schemas = []
+        with suppress(StoreError):
+            for _, alike in itertools.groupby(self.history(), lambda past: past.version.parts.get("schema")):
+                schemas.append(next(alike).schema)
+        return list(filter(None, schemas))
 
     @cached_property
     def _stand_ins(self) -> StandIns:

@@ -143,6 +143,7 @@ def test_a_doubtful_csv_is_refused_with_the_cause(saved, content, message):
         ('"May tickets\na\tb\n1\t5"\n', {"separator": "\t"}, {"a": ["1"], "b": ['5"']}),
         ('a\tb\n1\t"Do:\n1.\tOpen ""File"""\n', {}, {"a": ["1"], "b": ['Do:\n1.\tOpen "File"']}),
         ('"a"\t"b"\n"1"\t"x\ny\tz"\n', {}, {"a": ["1"], "b": ["x\ny\tz"]}),
+        ('a\t"b\nc"\td\n1\t2\t3\n', {}, {"a": ["1"], "b_c": ["2"], "d": ["3"]}),
         ('"May" tickets\na\tb\n1\t"Up" is good\n', {}, {"a": ["1"], "b": ['"Up" is good']}),
         ('a\tb\n1\t"so\n2\t5"\nSource: desk\n', {"last_row": 3}, {"a": ["1", "2"], "b": ['"so', '5"']}),
         ('a,b\n1,x\n"Open" means not closed\n', {"last_row": 2}, {"a": ["1"], "b": ["x"]}),

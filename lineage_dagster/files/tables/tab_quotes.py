@@ -48,11 +48,13 @@ class TabbedLines:
         Quotes that would join only lines which are whole rows as they stand are taken for stray ones.
         """
         of_a_row = max(next(filter(None, self._tabs), 0), Counter(self._tabs).most_common(1)[0][0])
+        most = max(self._tabs)
         joins_whole_rows = False
         try:
             for joined in self._joined(iter(row_starts)):
                 whole = sum(tabs >= of_a_row for tabs in joined)
-                if whole < (2 if self.are_rows else len(joined)):  # a title or a header may be wrapped
+                # A title or a header may be wrapped, even where all the other lines are rows.
+                if whole < (2 if self.are_rows else len(joined)) or sum(joined) == most:
                     return True
                 joins_whole_rows = True
         except DataError:
