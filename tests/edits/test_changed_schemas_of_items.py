@@ -239,6 +239,20 @@ def test_a_bundle_holds_the_answer_beneath_a_correction(work, server):
     assert column(work, "fact") == ["wording 0"] and "was removed" not in work.lineage("verify").output
 
 
+@pytest.mark.parametrize("shape", [FACTS, ONE_ANSWER])
+def test_a_renaming_is_still_one_in_a_store_that_was_imported_since(work, server, shape):
+    start(work, server, shape)
+    decide(work, 0, note="my note")
+    redefine(work, "note:", "remark:")
+    work.update()
+    bundle = work.root.with_name("bundle")
+    work.lineage("export", bundle)
+    shutil.rmtree(work.root / ".lineage")
+    work.lineage("import", bundle)
+    work.lineage("resolve", "facts", "--keep")
+    assert (column(work, "remark")[0], column(work, "status")[0]) == ("my note", "corrected")
+
+
 def test_a_typed_cell_of_a_fact_comes_back_with_its_field(work, server):
     start(work, server, FACTS)
     decide(work, 0, fact="mine", note="my note")

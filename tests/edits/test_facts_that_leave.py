@@ -126,3 +126,21 @@ def test_nor_does_a_new_prompt_bring_it_back(requoted):
     redefine(requoted, "List:", "List all:")
     requoted.lineage("run")
     assert [row["quote"] for row in facts(requoted)] == before
+
+
+@pytest.mark.parametrize("is_the_same", [True, False])
+def test_decisions_come_back_with_a_file_that_returns_under_another_name(survey, is_the_same):
+    survey.edit(
+        "facts", json.dumps({"fact": "mine", "quote": "north pier"}), "--row", fact(survey, "pier")["id"]
+    )
+    survey.lineage("accept", "facts", "--row", fact(survey, "Buses")["id"])
+    remove(survey)
+    survey.update()
+    survey.write(
+        "sources/later.md", SURVEY if is_the_same else "The north pier is sound.\n\nAll else is new."
+    )
+    survey.update()
+    marks = [row["status"] for row in facts(survey) if row["status"] != "unreviewed"]
+    assert marks == (["corrected", "accepted"] if is_the_same else [])
+    assert len(facts(survey)) == (6 if is_the_same else 4)
+    survey.lineage("plan", "--check")

@@ -17,7 +17,7 @@ from lineage_dagster.engine.resolve.evidence.ledger import (
 )
 from lineage_dagster.engine.resolve.evidence.origins import Origins
 from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
-from lineage_dagster.engine.resolve.evidence.returns import DecidedRows
+from lineage_dagster.engine.resolve.evidence.returns import DecidedRows, returned_files
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.store.records import EntryKind
 
@@ -73,10 +73,11 @@ class EarlierFacts:
         rows = self._rows or EarlierRows(self.source, {})
         decided = DecidedRows(self.source, self.bases, self.past, rows)
 
-        def kept_origins(new: Sequence[Document]) -> dict[str, str]:
-            return self.kept.returned(new, {facts.origin for facts in self.ledger.values()})
+        def returned(new: Sequence[Document]) -> dict[str, str]:
+            present = {facts.origin for facts in self.ledger.values()}
+            return self.kept.returned(new, present) | returned_files(self.bases, self.past, new, present)
 
-        return Origins(self.source, decided, self.by_document, rows, kept_origins)
+        return Origins(self.source, decided, self.by_document, rows, returned)
 
     def name_now(self, name: str, version: PastVersion) -> str:
         """Today's name of the document that had this one in that version, or the same if it has gone."""

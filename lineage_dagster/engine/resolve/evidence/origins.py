@@ -24,13 +24,13 @@ class Origins:
         decided: DecidedRows,
         by_document: Mapping[str, Facts],
         rows: EarlierRows,
-        kept_origins: Callable[[Sequence[Document]], Mapping[str, str]],
+        earlier_origins: Callable[[Sequence[Document]], Mapping[str, str]],
     ) -> None:
         """`by_document` holds the earlier facts by today's names.
 
-        `kept_origins` gives, by name, the origins of those new documents that were kept and then left.
+        `earlier_origins` gives, by name, the origins of kept documents and decided files that return.
         """
-        self._kept_origins = kept_origins
+        self._earlier_origins = earlier_origins
         self._source, self._decided, self._by_document, self._rows = source, decided, by_document, rows
 
     def of(self, document: Document) -> str:
@@ -78,7 +78,7 @@ class Origins:
         origins |= self._decided.returned([*new, *rewritten], set(origins.values()))
         roots = set(map(root_of, origins.values()))
         unknown = [document for document in new if document.name not in origins]
-        for name, origin in self._kept_origins(unknown).items():
+        for name, origin in self._earlier_origins(unknown).items():
             # Where people have decided on either row, it takes more than its text to say which it is.
             is_free = root_of(origin) not in roots and not self._decided.has(root_of(origin))
             if is_free and (name in roots or not self._decided.has(name)):

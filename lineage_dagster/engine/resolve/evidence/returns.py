@@ -1,7 +1,8 @@
-"""A ledger forgets a row that leaves. If it returns, the decisions on it say which origin it had."""
+"""A ledger forgets a row or file that leaves. If it returns, the decisions on it say which origin it had."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from lineage_dagster.engine.past import Past
 from lineage_dagster.engine.resolve.acceptances import AcceptancesByRow
 from lineage_dagster.engine.resolve.evidence.bases import Bases, Ground, root_of
 from lineage_dagster.engine.resolve.evidence.earlier_rows import EarlierRows
+from lineage_dagster.engine.resolve.evidence.ledger import ledger_of
+from lineage_dagster.engine.resolve.evidence.renames import renamed_documents
 from lineage_dagster.engine.resolve.evidence.source import Document, Source
 from lineage_dagster.spec.templates.sandbox import Row
 from lineage_dagster.store.acts import Accept, Correction
@@ -83,17 +86,41 @@ class DecidedRows:
     @cached_property
     def _by_origin(self) -> dict[str, list[_Decision]]:
         """The newest first."""
-        past = self._past
-        if self._source.holds_documents or not past.head:
-            return {}
-        standing = Standing(past.store.decisions.on(past.address))
-        decisions = list(decisions_in(standing, AcceptancesByRow(standing, past)))
-        past.read_ahead(filter(None, (basis for *_, basis in decisions)))
-        by_origin = defaultdict(list)
-        for row, act, basis in sorted(decisions, key=lambda made: made[1].record.created, reverse=True):
-            if ground := self._bases.ground_in(basis):
-                by_origin[ground.document].append(_Decision(row, act, ground))
-        return by_origin
+        return {} if self._source.holds_documents else _decisions_by_origin(self._bases, self._past)
+
+
+def returned_files(
+    bases: Bases, past: Past, new: Sequence[Document], present: Container[str]
+) -> dict[str, str]:
+    """By name, the origin of each new file that alone has the passages of a decided one that has left."""
+    passages = {passage for document in new if document.is_a_file for passage in document.row_of}
+    origins_in = defaultdict(set)
+    for origin, decisions in _decisions_by_origin(bases, past).items() if passages else ():
+        # An old ledger is costly to read, so it takes a decision whose passages are here again.
+        here = (made.act for made in decisions if passages.issuperset(made.ground.passages))
+        if origin not in present and (base := next(filter(None, (act.record.base for act in here)), None)):
+            origins_in[base].add(origin)
+    waiting = {
+        facts.origin: replace(facts, document=facts.origin)
+        for base, origins in origins_in.items()
+        for facts in ledger_of(past.content, past.find(base)).values()
+        if facts.origin in origins
+    }
+    found = renamed_documents(waiting, {document.name: document for document in new})
+    return {name: facts.origin for name, facts in found.items()}
+
+
+def _decisions_by_origin(bases: Bases, past: Past) -> dict[str, list[_Decision]]:
+    if not past.head:
+        return {}
+    standing = Standing(past.store.decisions.on(past.address))
+    decisions = list(decisions_in(standing, AcceptancesByRow(standing, past)))
+    past.read_ahead(filter(None, (basis for *_, basis in decisions)))
+    by_origin = defaultdict(list)
+    for row, act, basis in sorted(decisions, key=lambda made: made[1].record.created, reverse=True):
+        if ground := bases.ground_in(basis):
+            by_origin[ground.document].append(_Decision(row, act, ground))
+    return by_origin
 
 
 def cells_decided_on(past: Past, row: str, act: Correction | Accept) -> Row | None:
