@@ -24,11 +24,11 @@ def test_decisions_follow_in_either_order_and_back_and_a_changed_row_is_in_confl
     stay = {name: name for name in ("p", "q", "r")}
     write_day(work, OLD, **{name * 2: name * 2 for name in stay})
     write_day(work, RECENT, a="one", b="two", c="three", **stay), write_day(work, LATEST, z="last")
-    work.update()
+    work.lineage("run")
     mark(work, RECENT, "a", topic="idea", reviewer="first")
     mark(work, RECENT, "b", status="accepted", reviewer="second")
     mark(work, RECENT, "c", topic="idea", reviewer="third")
-    work.update()
+    work.lineage("run")
 
     # The old day is made before the rows have left the recent one, and the latest day after.
     write_day(work, OLD, b="two", c="reopened", **{name * 2: name * 2 for name in stay})
@@ -42,10 +42,10 @@ def test_decisions_follow_in_either_order_and_back_and_a_changed_row_is_in_confl
     # The last word goes back with the row, and an acceptance outlasts a new model there.
     mark(work, LATEST, "a", topic="praise", reviewer="fourth")
     work.lineage("resolve", "labels", "--partition", OLD, "--row", "c", "--drop")
-    work.update()
+    work.lineage("run")
     write_day(work, RECENT, a="one", c="three", **stay), write_day(work, LATEST, z="last")
     write_day(work, OLD, b="two", **{name * 2: name * 2 for name in stay})
-    work.update()
+    work.lineage("run")
     assert (
         seen(work, RECENT)["a"] == ("praise", "corrected", "fourth") and seen(work, RECENT)["c"] == UNREVIEWED
     )
@@ -57,7 +57,7 @@ def test_decisions_follow_in_either_order_and_back_and_a_changed_row_is_in_confl
     work.lineage("verify")
     asked = len(server.requests)
     redefine(work, "model=model,", "model=ld.Model('gpt-4o'),")
-    work.update()
+    work.lineage("run")
     assert (
         "two" not in server.prompts[asked:] and [seen(work, day) for day in (OLD, RECENT, LATEST)] == expected
     )
