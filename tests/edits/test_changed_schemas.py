@@ -1,7 +1,6 @@
 """People's decisions on a table whose schema changes before or after them."""
 
 import json
-import shutil
 
 import pytest
 
@@ -298,10 +297,7 @@ def test_an_acceptance_that_was_kept_and_has_gained_a_field_travels_in_a_bundle(
     table.lineage("keep", "--select", "labels")
     add_length(table, server)
     table.update()
-    bundle = table.root.with_name("bundle")
-    table.lineage("export", bundle)
-    shutil.rmtree(table.root / ".lineage")
-    table.lineage("import", bundle)
+    table.move_to_a_new_store()
     table.lineage("accept", "labels", "--row", "0001")
     assert first(table, "echo", "length") == ["ticket 0", 8]
 

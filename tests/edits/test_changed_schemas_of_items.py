@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 
 import pytest
 
@@ -231,10 +230,7 @@ def test_a_correction_that_is_let_stand_keeps_the_new_cell_that_it_showed(work, 
 def test_a_bundle_holds_the_answer_beneath_a_correction(work, server):
     start(work, server, ONE_ANSWER)
     decide(work, 0, fact="mine")
-    bundle = work.root.with_name("bundle")
-    work.lineage("export", bundle)
-    shutil.rmtree(work.root / ".lineage")
-    work.lineage("import", bundle)
+    work.move_to_a_new_store()
     work.lineage("resolve", "facts", "--row", "1", "--drop")
     assert column(work, "fact") == ["wording 0"] and "was removed" not in work.lineage("verify").output
 
@@ -245,10 +241,7 @@ def test_a_renaming_is_still_one_in_a_store_that_was_imported_since(work, server
     decide(work, 0, note="my note")
     redefine(work, "note:", "remark:")
     work.update()
-    bundle = work.root.with_name("bundle")
-    work.lineage("export", bundle)
-    shutil.rmtree(work.root / ".lineage")
-    work.lineage("import", bundle)
+    work.move_to_a_new_store()
     work.lineage("resolve", "facts", "--keep")
     assert (column(work, "remark")[0], column(work, "status")[0]) == ("my note", "corrected")
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lineage_dagster as ld
-from lineage_dagster.errors import DataError, DefinitionError
+from lineage_dagster.errors import DefinitionError
 from lineage_dagster.files import patterns
 from lineage_dagster.files.tables import TableOptions, columns
 from tests.support.table_files import CLEAN, TABLE, read, refused
@@ -158,7 +158,7 @@ def test_unusual_tables(saved, content, options, table):
 def test_stray_quotes_take_in_no_rows_although_one_row_is_uneven(saved, uneven):
     lines = ["a\tb", '1\t"so', "2\tx", '3\t5"', "4\ty", "5\tz"]
     lines[uneven] += "\tmore"
-    with pytest.raises(DataError, match=f"line {uneven + 1}"):
+    with refused(f"line {uneven + 1}"):
         read(saved("\n".join(lines)))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -89,6 +90,13 @@ class Workspace:
         """Bring all up to date without Dagster, for a test that is not about the run or its messages."""
         with Project.load() as project:
             engine.update(project)
+
+    def move_to_a_new_store(self):
+        """Through a default bundle."""
+        bundle = self.root.with_name("bundle")
+        self.lineage("export", bundle)
+        shutil.rmtree(self.root / ".lineage")
+        self.lineage("import", bundle)
 
     def edit(self, key, text, *arguments, status=0):
         return self.lineage("edit", key, "--file", self.write("typed.txt", text), *arguments, status=status)
