@@ -309,7 +309,7 @@ class Past:
         return with_removed(then, {*unrelated, *self.fields_replaced(then, today)})
 
     def fields_replaced(self, then: Any, today: Any) -> list[str]:
-        """Those that the two schemas alone would show as renamed, but went before or after the other came."""
+        """The fields that look renamed between these schemas, but were not in the versions between."""
         if not (pairs := renamed_fields(then, today)):
             return []
         since = itertools.takewhile(lambda schema: schema != then, self._schemas)
@@ -340,7 +340,7 @@ class Past:
         return self.of(stand_in) if stand_in else None
 
     def _may_be_two_fields(self, correction: Correction, then: Any, old: str, new: str) -> bool:
-        """Judged by its cells, since a bundle leaves out the old versions that would tell."""
+        """Whether `new` may be no new name for `old`, by the correction's cells. A bundle has no history."""
         cells, row, head = self.value(correction.value).plain(), correction.row, self.head
         if not (isinstance(cells, dict) and old in cells):
             return False

@@ -140,7 +140,7 @@ def _texts(lines: TextIO) -> Iterator[str]:
 
 
 def _counts(separator: str, lines: TextIO) -> tuple[int, int, int]:
-    """Of separators, lines and quotes."""
+    """The number of separators, of lines and of quotes in the file."""
     separators = line_ends = quotes = 0
     text = ""
     for text in _texts(lines):

@@ -43,7 +43,8 @@ def find_data(grid: Grid, options: TableOptions) -> Data:
     if not grid.rows:
         raise DataError(f"{grid.source} is empty. Save or export it again.")
     header, start = _header_and_first_row(grid, options)
-    grid = grid.without(range(header + 1, start))
+    if start > header + 1:
+        grid = grid.without(range(header + 1, start))
     if header_row is None:
         refuse_a_second_header(grid, header)
     _fill_merged_cells(grid, header)

@@ -43,7 +43,7 @@ class TabbedLines:
         return len(set(dropwhile(lambda tabs: not tabs, self._tabs))) == 1
 
     def are_quoted(self, row_starts: Iterable[int]) -> bool:
-        """`row_starts` are the lines at which rows start if they are. It raises where a quote is not closed.
+        """`row_starts` gives each row's first line if cells are quoted, and raises at an unclosed quote.
 
         Quotes that would join only lines which are whole rows as they stand are taken for stray ones.
         """

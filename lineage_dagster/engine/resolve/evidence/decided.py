@@ -61,25 +61,25 @@ def _found(
         document,
         is_new_here=not (is_added or is_known),
         is_of_another_row=not own,
-        first_cells=partial(_cells_before, earlier, first) if first else dict,
+        first_cells=partial(_corrected_cells, earlier, first, first.before) if first else dict,
     )
 
 
-def _cells_before(earlier: EarlierFacts, edit: Edit) -> Cells:
-    before = earlier.past.find_value(edit.before)
-    cells = earlier.past.renamed(before, edit, earlier.source.evidence.schema).plain() if before else None
-    return cells if isinstance(cells, dict) else {}
-
-
 def _cells(earlier: EarlierFacts, row: str, act: Correction | Accept) -> Cells:
+    if not isinstance(act, Accept):
+        return _corrected_cells(earlier, act, act.value, act.before)
+    version = earlier.past.behind(act, row)
+    return _first_with_cells([version.answer_under(earlier.source.evidence.schema, row) if version else None])
+
+
+def _corrected_cells(earlier: EarlierFacts, correction: Correction, *digests: str) -> Cells:
+    """The cells in the first of these values of a correction that has any, under today's field names."""
     past, schema = earlier.past, earlier.source.evidence.schema
-    values: Iterable[Value | None]
-    if isinstance(act, Accept):
-        version = past.behind(act, row)
-        values = [version.answer_under(schema, row) if version else None]
-    else:
-        stored = filter(None, map(past.find_value, (act.value, act.before)))
-        values = (past.renamed(value, act, schema) for value in stored)
+    stored = filter(None, map(past.find_value, digests))
+    return _first_with_cells(past.renamed(value, correction, schema) for value in stored)
+
+
+def _first_with_cells(values: Iterable[Value | None]) -> Cells:
     return next((plain for value in values if value and isinstance(plain := value.plain(), dict)), {})
 
 

@@ -51,7 +51,7 @@ class DecidedFact(NamedTuple):
     is_of_another_row: bool = False
     """Whether `document` is a row that has only taken the id of the one that was corrected."""
     first_cells: Callable[[], Cells] = dict
-    """Reads the model's, from before anybody corrected them. Few runs need them."""
+    """Reads the fact's cells as the model wrote them, before any correction. Few runs need them."""
 
 
 @dataclass
